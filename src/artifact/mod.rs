@@ -1,0 +1,1 @@
+//! The IR in files, and the evidence about it.

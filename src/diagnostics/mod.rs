@@ -1,0 +1,62 @@
+//! Errors and warnings, with their places in the source. This module imports no other.
+
+mod code;
+mod source;
+
+pub use code::Code;
+pub use source::{FileId, Location, SourceFile, Sources, Span};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Severity {
+    Error,
+    Warning,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("{message}")]
+pub struct Diagnostic {
+    pub severity: Severity,
+    pub code: Option<Code>,
+    pub message: String,
+    /// Where it went wrong; [`Span::NONE`] when no source is involved.
+    pub span: Span,
+    /// Further places, each with what it has to do with the error.
+    pub labels: Vec<(Span, String)>,
+    pub notes: Vec<String>,
+}
+
+impl Diagnostic {
+    pub fn error(code: Code, span: Span, message: impl Into<String>) -> Diagnostic {
+        Diagnostic { code: Some(code), span, ..Diagnostic::plain(message) }
+    }
+
+    /// An error with no code and no place, such as a file that cannot be opened.
+    pub fn plain(message: impl Into<String>) -> Diagnostic {
+        Diagnostic {
+            severity: Severity::Error,
+            code: None,
+            message: message.into(),
+            span: Span::NONE,
+            labels: Vec::new(),
+            notes: Vec::new(),
+        }
+    }
+
+    pub fn warning(span: Span, message: impl Into<String>) -> Diagnostic {
+        Diagnostic { severity: Severity::Warning, span, ..Diagnostic::plain(message) }
+    }
+
+    pub fn at(self, span: Span) -> Diagnostic {
+        Diagnostic { span, ..self }
+    }
+
+    pub fn label(mut self, span: Span, text: impl Into<String>) -> Diagnostic {
+        self.labels.push((span, text.into()));
+        self
+    }
+
+    pub fn note(mut self, text: impl Into<String>) -> Diagnostic {
+        self.notes.push(text.into());
+        self
+    }
+}

@@ -1,0 +1,85 @@
+//! Source files, and places in them.
+
+/// A file in [`Sources`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct FileId(u32);
+
+/// A range of bytes in one file.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Span {
+    pub file: FileId,
+    pub start: u32,
+    pub end: u32,
+}
+
+impl Span {
+    /// The span of something that no source spells out.
+    pub const NONE: Span = Span { file: FileId(u32::MAX), start: 0, end: 0 };
+
+    pub fn new(file: FileId, range: std::ops::Range<usize>) -> Span {
+        Span { file, start: range.start as u32, end: range.end as u32 }
+    }
+
+    /// From the start of `self` to the end of `last`.
+    pub fn to(self, last: Span) -> Span {
+        if self.file == last.file { Span { end: last.end.max(self.end), ..self } } else { self }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct SourceFile {
+    pub name: String,
+    pub text: String,
+    line_starts: Vec<usize>,
+}
+
+/// A place as people count it, from 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Location<'a> {
+    pub file: &'a str,
+    pub line: usize,
+    pub column: usize,
+    pub line_text: &'a str,
+}
+
+/// Every file that one compilation has read.
+#[derive(Clone, Debug, Default)]
+pub struct Sources {
+    files: Vec<SourceFile>,
+}
+
+impl Sources {
+    pub fn add(&mut self, name: impl Into<String>, text: impl Into<String>) -> FileId {
+        let text = text.into();
+        let line_starts = [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
+        self.files.push(SourceFile { name: name.into(), text, line_starts });
+        FileId(self.files.len() as u32 - 1)
+    }
+
+    pub fn file(&self, id: FileId) -> Option<&SourceFile> {
+        self.files.get(id.0 as usize)
+    }
+
+    pub fn locate(&self, span: Span) -> Option<Location<'_>> {
+        let file = self.file(span.file)?;
+        let start = file.text.floor_char_boundary(span.start as usize);
+        let line = file.line_starts.partition_point(|&at| at <= start);
+        let line_start = file.line_starts[line - 1];
+        let line_end = file.line_starts.get(line).copied().unwrap_or(file.text.len());
+        Some(Location {
+            file: &file.name,
+            line,
+            column: file.text[line_start..start].chars().count() + 1,
+            line_text: file.text[line_start..line_end].trim_end(),
+        })
+    }
+
+    /// The inverse of [`Sources::locate`], as an empty span.
+    pub fn span_at(&self, name: &str, line: usize, column: usize) -> Option<Span> {
+        let index = self.files.iter().position(|file| file.name == name)?;
+        let file = &self.files[index];
+        let line_start = *file.line_starts.get(line.checked_sub(1)?)?;
+        let (offset, _) = file.text[line_start..].char_indices().nth(column.saturating_sub(1))?;
+        Some(Span::new(FileId(index as u32), line_start + offset..line_start + offset))
+    }
+}

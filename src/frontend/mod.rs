@@ -1,0 +1,1 @@
+//! From MIND source to the IR.

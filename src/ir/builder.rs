@@ -1,0 +1,113 @@
+//! Builds a function one instruction at a time, checking each.
+
+use super::{Extent, FuncId, Function, Inst, Op, Region, Scalar, Tensor, Type, Value, infer};
+use crate::diagnostics::{Diagnostic, Span};
+
+pub struct Builder {
+    function: Function,
+    /// The regions being built inside the body, innermost last.
+    open: Vec<Region>,
+    /// Given to each new instruction and error.
+    pub span: Span,
+}
+
+impl Builder {
+    pub fn new(name: impl Into<String>) -> Builder {
+        Builder::extend(Function { name: name.into(), ..Function::default() })
+    }
+
+    /// Goes on at the end of a function's body, keeping its values.
+    pub fn extend(function: Function) -> Builder {
+        Builder { function, open: Vec::new(), span: Span::NONE }
+    }
+
+    pub fn ty(&self, value: Value) -> &Type {
+        self.function.ty(value)
+    }
+
+    /// A value that nothing defines yet.
+    pub fn fresh(&mut self, ty: Type) -> Value {
+        self.function.types.push(ty);
+        Value(self.function.types.len() as u32 - 1)
+    }
+
+    /// The innermost region being built.
+    pub fn region(&mut self) -> &mut Region {
+        self.open.last_mut().unwrap_or(&mut self.function.body)
+    }
+
+    /// Adds a parameter to the innermost region.
+    pub fn param(&mut self, ty: Type) -> Value {
+        let value = self.fresh(ty);
+        self.region().params.push(value);
+        value
+    }
+
+    pub fn open_region(&mut self) {
+        self.open.push(Region::default());
+    }
+
+    pub fn close_region(&mut self, results: Vec<Value>) -> Region {
+        Region { results, ..self.open.pop().expect("a region is open") }
+    }
+
+    /// Adds an instruction with the given result types, unchecked. It is how calls, branches and loops are added.
+    pub fn push(&mut self, op: Op, args: Vec<Value>, regions: Vec<Region>, types: Vec<Type>) -> Vec<Value> {
+        let results: Vec<_> = types.into_iter().map(|ty| self.fresh(ty)).collect();
+        let span = self.span;
+        self.region().insts.push(Inst { op, args, results: results.clone(), regions, span });
+        results
+    }
+
+    /// Adds an op that [`infer`] knows, with any number of results.
+    pub fn inst(&mut self, op: Op, args: &[Value]) -> Result<Vec<Value>, Diagnostic> {
+        let types: Vec<_> = args.iter().map(|&arg| self.ty(arg)).collect();
+        let types = infer(&op, &types).map_err(|error| error.at(self.span))?;
+        Ok(self.push(op, args.to_vec(), Vec::new(), types))
+    }
+
+    /// Adds an op with one result.
+    pub fn op(&mut self, op: Op, args: &[Value]) -> Result<Value, Diagnostic> {
+        Ok(self.inst(op, args)?[0])
+    }
+
+    pub fn call(&mut self, callee: FuncId, args: Vec<Value>, result_types: Vec<Type>) -> Vec<Value> {
+        self.push(Op::Call { callee }, args, Vec::new(), result_types)
+    }
+
+    pub fn constant(&mut self, value: Tensor) -> Value {
+        let ty = value.ty();
+        self.push(Op::Const { value }, Vec::new(), Vec::new(), vec![ty])[0]
+    }
+
+    pub fn scalar(&mut self, value: impl Into<Scalar>) -> Value {
+        self.constant(value.into().into())
+    }
+
+    /// An extent of `x`: a constant when it is static.
+    pub fn dim(&mut self, x: Value, axis: usize) -> Value {
+        match self.ty(x).shape[axis] {
+            Some(extent) => self.scalar(extent),
+            None => self.op(Op::Dim { axis }, &[x]).expect("the axis exists"),
+        }
+    }
+
+    /// Some extents of `x` as an op takes them: the attribute, and an operand for each dynamic one.
+    pub fn extents(&mut self, x: Value, axes: impl IntoIterator<Item = usize>) -> (Vec<Extent>, Vec<Value>) {
+        let (mut extents, mut operands) = (Vec::new(), Vec::new());
+        for axis in axes {
+            let extent = self.ty(x).shape[axis];
+            extents.push(extent);
+            operands.extend(extent.is_none().then(|| self.dim(x, axis)));
+        }
+        (extents, operands)
+    }
+
+    /// Returns `results`, declared with the types that they have.
+    pub fn finish(mut self, results: Vec<Value>) -> Function {
+        assert!(self.open.is_empty(), "a region is still open");
+        self.function.result_types = results.iter().map(|&value| self.ty(value).clone()).collect();
+        self.function.body.results = results;
+        self.function
+    }
+}

@@ -1,0 +1,134 @@
+//! Modules, functions, regions and instructions.
+
+use super::{Op, Signature, Type};
+use crate::diagnostics::Span;
+use std::fmt;
+
+/// An SSA value of one function.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Value(pub u32);
+
+impl Value {
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+impl fmt::Display for Value {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        write!(f, "%{}", self.0)
+    }
+}
+
+/// A position in [`IRModule::functions`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct FuncId(pub u32);
+
+impl FuncId {
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Inst {
+    pub op: Op,
+    pub args: Vec<Value>,
+    pub results: Vec<Value>,
+    pub regions: Vec<Region>,
+    /// For messages only: it takes no part in equality or in the hash.
+    pub span: Span,
+}
+
+impl PartialEq for Inst {
+    fn eq(&self, other: &Inst) -> bool {
+        (&self.op, &self.args, &self.results, &self.regions) == (&other.op, &other.args, &other.results, &other.regions)
+    }
+}
+
+/// Straight-line code with one way in and one way out. It sees the values of the regions around it.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Region {
+    pub params: Vec<Value>,
+    pub insts: Vec<Inst>,
+    pub results: Vec<Value>,
+}
+
+impl Region {
+    /// Visits every instruction at any depth, each before those inside it.
+    pub fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Inst)) {
+        for inst in &self.insts {
+            visit(inst);
+            inst.regions.iter().for_each(|region| region.walk(visit));
+        }
+    }
+
+    pub fn walk_mut(&mut self, visit: &mut impl FnMut(&mut Inst)) {
+        for inst in &mut self.insts {
+            visit(inst);
+            inst.regions.iter_mut().for_each(|region| region.walk_mut(visit));
+        }
+    }
+}
+
+/// Arguments, returned values and carried values may be more static than their declared types ([`Type::refines`]).
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Function {
+    /// Unique in the module.
+    pub name: String,
+    pub body: Region,
+    pub result_types: Vec<Type>,
+    /// By value. Values that have been removed keep their entries.
+    pub types: Vec<Type>,
+    /// Entries have one. They are the roots of the module.
+    pub signature: Option<Signature>,
+}
+
+impl Function {
+    pub fn ty(&self, value: Value) -> &Type {
+        &self.types[value.index()]
+    }
+
+    pub fn param_types(&self) -> Vec<Type> {
+        self.body.params.iter().map(|&param| self.ty(param).clone()).collect()
+    }
+
+    /// The functions that it calls, once for each call.
+    pub fn callees(&self) -> Vec<FuncId> {
+        let mut callees = Vec::new();
+        self.body.walk(&mut |inst| {
+            if let Op::Call { callee } = inst.op {
+                callees.push(callee);
+            }
+        });
+        callees
+    }
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct IRModule {
+    pub functions: Vec<Function>,
+}
+
+impl IRModule {
+    pub fn add(&mut self, function: Function) -> FuncId {
+        self.functions.push(function);
+        FuncId(self.functions.len() as u32 - 1)
+    }
+
+    pub fn function(&self, id: FuncId) -> &Function {
+        &self.functions[id.index()]
+    }
+
+    pub fn ids(&self) -> impl DoubleEndedIterator<Item = FuncId> + use<> {
+        (0..self.functions.len() as u32).map(FuncId)
+    }
+
+    pub fn entries(&self) -> impl Iterator<Item = (FuncId, &Function, &Signature)> {
+        self.ids().zip(&self.functions).filter_map(|(id, function)| Some((id, function, function.signature.as_ref()?)))
+    }
+
+    pub fn entry(&self, name: &str) -> Option<FuncId> {
+        self.entries().find(|(_, function, _)| function.name == name).map(|(id, ..)| id)
+    }
+}

@@ -1,0 +1,186 @@
+//! Concrete values, and the text that programs print for them.
+
+use super::{DType, Type};
+use bytes::Bytes;
+use std::fmt;
+
+/// One element. `bits` holds its bytes in memory, zero-extended, so equality is bit equality.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Scalar {
+    pub dtype: DType,
+    pub bits: u64,
+}
+
+impl Scalar {
+    /// Keeps as many low bits as the type has.
+    #[inline]
+    pub fn from_bits(dtype: DType, bits: u64) -> Scalar {
+        let mask = if dtype == DType::Bool { 1 } else { u64::MAX >> (64 - 8 * dtype.size()) };
+        Scalar { dtype, bits: bits & mask }
+    }
+
+    /// An integer in any type: wrapped for integers, rounded for floats.
+    #[inline]
+    pub fn int(dtype: DType, value: i64) -> Scalar {
+        match dtype {
+            DType::F32 => (value as f32).into(),
+            DType::F64 => (value as f64).into(),
+            DType::Bool => (value != 0).into(),
+            _ => Scalar::from_bits(dtype, value as u64),
+        }
+    }
+
+    /// A real number, rounded to `dtype`, which is a float type.
+    #[inline]
+    pub fn float(dtype: DType, value: f64) -> Scalar {
+        debug_assert!(dtype.is_float());
+        if dtype == DType::F32 { (value as f32).into() } else { value.into() }
+    }
+
+    /// The value of an integer or a `bool`.
+    #[inline]
+    pub fn as_i64(self) -> i64 {
+        if self.dtype == DType::I32 { i64::from(self.bits as i32) } else { self.bits as i64 }
+    }
+
+    #[inline]
+    pub fn as_f64(self) -> f64 {
+        match self.dtype {
+            DType::F32 => f64::from(f32::from_bits(self.bits as u32)),
+            DType::F64 => f64::from_bits(self.bits),
+            _ => self.as_i64() as f64,
+        }
+    }
+}
+
+macro_rules! scalar_from {
+    ($($rust:ty => $dtype:ident, $bits:expr;)*) => {$(
+        impl From<$rust> for Scalar {
+            #[inline]
+            fn from(value: $rust) -> Scalar {
+                Scalar { dtype: DType::$dtype, bits: $bits(value) }
+            }
+        }
+    )*};
+}
+
+scalar_from! {
+    f32 => F32, |value: f32| u64::from(value.to_bits());
+    f64 => F64, f64::to_bits;
+    i32 => I32, |value: i32| u64::from(value as u32);
+    i64 => I64, |value: i64| value as u64;
+    u8 => U8, u64::from;
+    bool => Bool, u64::from;
+}
+
+impl fmt::Display for Scalar {
+    /// Floats get the shortest digits that read back, with an exponent below 1e-4 and from 1e16 on.
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        match self.dtype {
+            DType::F32 | DType::F64 if self.as_f64().is_nan() => f.write_str("nan"),
+            DType::F32 => write!(f, "{:?}", f32::from_bits(self.bits as u32)),
+            DType::F64 => write!(f, "{:?}", f64::from_bits(self.bits)),
+            DType::Bool => write!(f, "{}", self.bits != 0),
+            _ => write!(f, "{}", self.as_i64()),
+        }
+    }
+}
+
+/// Row-major, little-endian elements. Cloning shares the bytes, which may be a mapped file.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Tensor {
+    dtype: DType,
+    shape: Vec<i64>,
+    data: Bytes,
+}
+
+impl Tensor {
+    /// `None` unless `data` has exactly the bytes that the shape needs.
+    pub fn from_bytes(dtype: DType, shape: Vec<i64>, data: Bytes) -> Option<Tensor> {
+        let size = shape.iter().try_fold(dtype.size(), |size, &n| size.checked_mul(usize::try_from(n).ok()?))?;
+        (size == data.len()).then_some(Tensor { dtype, shape, data })
+    }
+
+    /// # Panics
+    /// Unless there are as many elements as the shape needs.
+    pub fn from_elements(dtype: DType, shape: Vec<i64>, elements: impl IntoIterator<Item = Scalar>) -> Tensor {
+        let mut data = Vec::new();
+        for element in elements {
+            debug_assert_eq!(element.dtype, dtype);
+            data.extend_from_slice(&element.bits.to_le_bytes()[..dtype.size()]);
+        }
+        Tensor::from_bytes(dtype, shape, data.into()).expect("one element for each position")
+    }
+
+    pub fn dtype(&self) -> DType {
+        self.dtype
+    }
+
+    pub fn shape(&self) -> &[i64] {
+        &self.shape
+    }
+
+    pub fn ty(&self) -> Type {
+        Type::fixed(self.dtype, &self.shape)
+    }
+
+    pub fn bytes(&self) -> &Bytes {
+        &self.data
+    }
+
+    pub fn into_bytes(self) -> Bytes {
+        self.data
+    }
+
+    pub fn element_count(&self) -> usize {
+        self.data.len() / self.dtype.size()
+    }
+
+    /// The element at a row-major position.
+    #[inline]
+    pub fn get(&self, position: usize) -> Scalar {
+        fn word<const N: usize>(data: &[u8], position: usize) -> [u8; N] {
+            data.as_chunks().0[position]
+        }
+        let bits = match self.dtype.size() {
+            8 => u64::from_le_bytes(word(&self.data, position)),
+            4 => u64::from(u32::from_le_bytes(word(&self.data, position))),
+            _ => u64::from(self.data[position]),
+        };
+        Scalar { dtype: self.dtype, bits }
+    }
+
+    pub fn elements(&self) -> impl ExactSizeIterator<Item = Scalar> + '_ {
+        (0..self.element_count()).map(|position| self.get(position))
+    }
+
+    /// The only element of a tensor of rank 0.
+    pub fn as_scalar(&self) -> Option<Scalar> {
+        self.shape.is_empty().then(|| self.get(0))
+    }
+
+    fn write_axis(&self, f: &mut fmt::Formatter, axis: usize, next: &mut usize) -> fmt::Result {
+        let Some(&extent) = self.shape.get(axis) else {
+            *next += 1;
+            return write!(f, "{}", self.get(*next - 1));
+        };
+        f.write_str("[")?;
+        for index in 0..extent {
+            f.write_str(if index == 0 { "" } else { ", " })?;
+            self.write_axis(f, axis + 1, next)?;
+        }
+        f.write_str("]")
+    }
+}
+
+impl From<Scalar> for Tensor {
+    fn from(scalar: Scalar) -> Tensor {
+        Tensor::from_elements(scalar.dtype, Vec::new(), [scalar])
+    }
+}
+
+impl fmt::Display for Tensor {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        self.write_axis(f, 0, &mut 0)
+    }
+}

@@ -1,0 +1,19 @@
+//! A compiler for the MIND tensor language.
+
+pub mod artifact;
+pub mod backend;
+pub mod cli;
+pub mod data;
+pub mod diagnostics;
+pub mod driver;
+pub mod frontend;
+pub mod ir;
+pub mod kernels;
+pub mod lir;
+pub mod lower;
+pub mod mim;
+pub mod numerics;
+pub mod passes;
+pub mod runtime;
+pub mod structured;
+pub mod syntax;

@@ -1,0 +1,125 @@
+//! The machine operations that all arithmetic is built from. [`Prim::evaluate`] is their definition.
+
+use crate::ir::{Compare, DType, Scalar};
+
+/// Operands have one type, except for the condition of `Select`. `i32` and `i64` are signed; `u8` and `bool` are not.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Prim {
+    /// Integers wrap.
+    Add,
+    Sub,
+    Mul,
+    /// Integers truncate. Their divisor must not be 0, nor -1 under the least value.
+    Div,
+    /// Integers only, under the conditions of `Div`.
+    Rem,
+    /// Floats only, as are the next four.
+    Neg,
+    Abs,
+    Sqrt,
+    /// To the nearest integer, ties to even.
+    Round,
+    /// `a * b + c`, rounded once.
+    Fma,
+    /// `if a > b { a } else { b }`, so a NaN or a pair of zeros gives `b`.
+    Greater,
+    /// `if a < b { a } else { b }`.
+    Lesser,
+    /// Integers and `bool`, as are the next two.
+    And,
+    Or,
+    Xor,
+    /// Integers only. The count must be below the width, as for the next two.
+    Shl,
+    /// Copies the sign of a signed type.
+    Shr,
+    ShrLogical,
+    /// False on a NaN, except for `Ne`.
+    Compare(Compare),
+    /// `(condition, a, b)`.
+    Select,
+    /// Between numbers, or from `bool`. Integers wrap. A float becomes an `i32` or `i64` by truncation;
+    /// out of range, the result may only be discarded by a `Select`.
+    Convert(DType),
+    /// Between a float and the integer of its width.
+    Bitcast(DType),
+}
+
+macro_rules! float_prim {
+    ($prim:expr, $args:expr, $float:ty) => {{
+        let arg = |index: usize| <$float>::from_bits($args[index].bits as _);
+        let a = arg(0);
+        match $prim {
+            Prim::Add => (a + arg(1)).into(),
+            Prim::Sub => (a - arg(1)).into(),
+            Prim::Mul => (a * arg(1)).into(),
+            Prim::Div => (a / arg(1)).into(),
+            Prim::Neg => (-a).into(),
+            Prim::Abs => a.abs().into(),
+            Prim::Sqrt => a.sqrt().into(),
+            Prim::Round => a.round_ties_even().into(),
+            Prim::Fma => a.mul_add(arg(1), arg(2)).into(),
+            Prim::Greater => $args[usize::from(!holds(Compare::Gt, a, arg(1)))],
+            Prim::Lesser => $args[usize::from(!holds(Compare::Lt, a, arg(1)))],
+            Prim::Compare(relation) => holds(relation, a, arg(1)).into(),
+            Prim::Convert(to) if to.is_float() => Scalar::float(to, a.into()),
+            Prim::Convert(to) => Scalar::int(to, a as i64),
+            prim => unreachable!("{prim:?} takes no floats"),
+        }
+    }};
+}
+
+impl Prim {
+    pub fn result_dtype(self, last_operand: DType) -> DType {
+        match self {
+            Prim::Compare(_) => DType::Bool,
+            Prim::Convert(dtype) | Prim::Bitcast(dtype) => dtype,
+            _ => last_operand,
+        }
+    }
+
+    /// Outside an operation's conditions it returns some value, and never panics.
+    #[inline(always)]
+    pub fn evaluate(self, args: &[Scalar]) -> Scalar {
+        match (self, args[0].dtype) {
+            (Prim::Select, _) => args[if args[0].bits != 0 { 1 } else { 2 }],
+            (Prim::Bitcast(dtype), _) => Scalar { dtype, bits: args[0].bits },
+            (_, DType::F32) => float_prim!(self, args, f32),
+            (_, DType::F64) => float_prim!(self, args, f64),
+            (Prim::Convert(dtype), _) => Scalar::int(dtype, args[0].as_i64()),
+            (Prim::Compare(relation), _) => holds(relation, args[0].as_i64(), args[1].as_i64()).into(),
+            (_, dtype) => {
+                let (a, b) = (args[0].as_i64(), args[1].as_i64());
+                let result = match self {
+                    Prim::Add => a.wrapping_add(b),
+                    Prim::Sub => a.wrapping_sub(b),
+                    Prim::Mul => a.wrapping_mul(b),
+                    Prim::Div => a.checked_div(b).unwrap_or(0),
+                    Prim::Rem => a.checked_rem(b).unwrap_or(0),
+                    Prim::Greater => a.max(b),
+                    Prim::Lesser => a.min(b),
+                    Prim::And => a & b,
+                    Prim::Or => a | b,
+                    Prim::Xor => a ^ b,
+                    Prim::Shl => a.wrapping_shl(b as u32),
+                    Prim::Shr => a.wrapping_shr(b as u32),
+                    Prim::ShrLogical => args[0].bits.wrapping_shr(b as u32) as i64,
+                    prim => unreachable!("{prim:?} takes no integers"),
+                };
+                Scalar::from_bits(dtype, result as u64)
+            }
+        }
+    }
+}
+
+#[inline(always)]
+fn holds<T: PartialOrd>(relation: Compare, a: T, b: T) -> bool {
+    match relation {
+        Compare::Eq => a == b,
+        Compare::Ne => a != b,
+        Compare::Lt => a < b,
+        Compare::Le => a <= b,
+        Compare::Gt => a > b,
+        Compare::Ge => a >= b,
+    }
+}

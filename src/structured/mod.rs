@@ -1,0 +1,157 @@
+//! Tensor programs as loop nests over scalar bodies: the part of linalg on tensors that the compiler uses.
+//!
+//! `lower` gives each op of the IR its form here, and `kernels` turns this into low-level code. The LLVM back end
+//! writes it as linalg and reads it back from there; the native back end uses it directly.
+//!
+//! Values are immutable. One of rank 0 is a scalar, never a tensor. Only `Check` fails: every other op is given
+//! extents that agree and positions that are in range. Positions and extents are `i64`.
+
+mod generic;
+
+pub use generic::{Body, Generic, Index, Kind, Node, NodeId, Order};
+
+use crate::diagnostics::{Code, Span};
+use crate::ir::{FuncId, Scalar, Signature, Tensor, Type, Value};
+use crate::numerics::{MathFn, Prim};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Operand {
+    Value(Value),
+    Const(Scalar),
+}
+
+impl Operand {
+    /// The value of a constant integer or `bool`.
+    pub fn as_int(self) -> Option<i64> {
+        match self {
+            Operand::Const(value) if !value.dtype.is_float() => Some(value.as_i64()),
+            _ => None,
+        }
+    }
+
+    pub fn as_value(self) -> Option<Value> {
+        match self {
+            Operand::Value(value) => Some(value),
+            Operand::Const(_) => None,
+        }
+    }
+}
+
+impl From<Value> for Operand {
+    fn from(value: Value) -> Operand {
+        Operand::Value(value)
+    }
+}
+
+impl From<i64> for Operand {
+    fn from(value: i64) -> Operand {
+        Operand::Const(value.into())
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum ScalarOp {
+    Prim(Prim),
+    Math(MathFn),
+}
+
+/// Where an op lists its result's extents, the result's type is static exactly where they are constants.
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub enum Op {
+    Scalar(ScalarOp, Vec<Operand>),
+    Const(Tensor),
+    Dim(Value, usize),
+    /// One element.
+    Extract(Value, Vec<Operand>),
+    /// A tensor of these extents, whose elements are all written before any is read.
+    Empty(Vec<Operand>),
+    Generic(Generic),
+    /// The same elements in row-major order, under these extents.
+    Reshape(Value, Vec<Operand>),
+    /// The same tensor under a more or less static type.
+    Cast(Value),
+    /// Each list has an entry for every axis.
+    Slice {
+        source: Value,
+        starts: Vec<Operand>,
+        sizes: Vec<Operand>,
+        steps: Vec<Operand>,
+    },
+    /// `target` with a slice replaced by `source`, which has its rank, or with one element replaced by a scalar.
+    Insert {
+        target: Value,
+        source: Operand,
+        starts: Vec<Operand>,
+        steps: Vec<Operand>,
+    },
+    /// Unless `holds`, the program ends with `code` and the message `text[0]`, `values[0]`, `text[1]`, ...
+    Check {
+        holds: Operand,
+        code: Code,
+        text: Vec<String>,
+        values: Vec<Operand>,
+    },
+    /// A line, put together as the message of a `Check`.
+    Print {
+        text: Vec<String>,
+        values: Vec<Operand>,
+    },
+    /// Here and in the next three, what is passed or yielded has exactly the declared type.
+    Call(FuncId, Vec<Operand>),
+    /// With two regions.
+    If(Operand),
+    /// With a region from `(index, carried...)` to `carried...`.
+    For {
+        start: Operand,
+        end: Operand,
+        initial: Vec<Operand>,
+    },
+    /// With a region from `carried...` to a `bool`, and one from `carried...` to `carried...`.
+    While(Vec<Operand>),
+}
+
+#[derive(Clone, Debug)]
+pub struct Inst {
+    pub op: Op,
+    pub results: Vec<Value>,
+    pub regions: Vec<Region>,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Region {
+    pub params: Vec<Value>,
+    pub insts: Vec<Inst>,
+    pub results: Vec<Operand>,
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Function {
+    pub name: String,
+    pub body: Region,
+    pub result_types: Vec<Type>,
+    /// By value.
+    pub types: Vec<Type>,
+    /// Entries have one. Nothing calls an entry.
+    pub signature: Option<Signature>,
+}
+
+impl Function {
+    pub fn ty(&self, operand: impl Into<Operand>) -> Type {
+        match operand.into() {
+            Operand::Value(value) => self.types[value.index()].clone(),
+            Operand::Const(value) => Type::scalar(value.dtype),
+        }
+    }
+
+    /// A value that nothing defines yet.
+    pub fn fresh(&mut self, ty: Type) -> Value {
+        self.types.push(ty);
+        Value(self.types.len() as u32 - 1)
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub struct Module {
+    pub functions: Vec<Function>,
+}

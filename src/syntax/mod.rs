@@ -1,0 +1,1 @@
+//! MIND's tokens, grammar and syntax tree.
