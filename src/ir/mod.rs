@@ -10,6 +10,7 @@ mod op;
 mod signature;
 mod tensor;
 mod types;
+mod verify;
 
 pub use attr::{Attr, AttrKind, AttrSource};
 pub use builder::Builder;
@@ -20,3 +21,4 @@ pub use op::{Binary, Compare, Op, Padding, Pool, Reduction, Unary};
 pub use signature::{Dim, DimOp, Port, Signature};
 pub use tensor::{Scalar, Tensor};
 pub use types::{DType, Extent, MAX_RANK, Type};
+pub use verify::{MAX_NESTING, verify};

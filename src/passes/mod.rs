@@ -1,1 +1,11 @@
-//! Passes from IR to IR.
+//! Passes from IR to IR. Each takes a module that verifies, and leaves one.
+
+mod autodiff;
+mod call_graph;
+mod prepare;
+mod specialize;
+
+pub use autodiff::{differentiate, return_gradients};
+pub use call_graph::CallGraph;
+pub use prepare::prepare;
+pub use specialize::{bind, pin_dims};
