@@ -17,13 +17,18 @@
 //!
 //! A block's address is aligned to 64, with its header just in front. Only the context's own thread touches a header.
 
-use crate::ir::{Signature, named_enum};
+use crate::ir::{Port, Signature, named_enum};
 use crate::lir;
 
 /// From a block's address to its count of references.
 pub const REFERENCES_OFFSET: i32 = -8;
 /// From a block's address to the number of bytes that it has room for.
 pub const CAPACITY_OFFSET: i32 = -16;
+
+/// The length of a port's slot.
+pub fn slot_words(port: &Port) -> usize {
+    if port.shape.is_empty() { 1 } else { 2 + port.shape.len() }
+}
 
 named_enum!(
     /// The runtime's functions for generated code. Each returns a word, which is 0 where nothing else is said.
