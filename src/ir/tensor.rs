@@ -94,6 +94,8 @@ pub struct Tensor {
     data: Bytes,
 }
 
+type WriteElement = fn(&mut fmt::Formatter, Scalar) -> fmt::Result;
+
 impl Tensor {
     /// `None` unless `data` has exactly the bytes that the shape needs.
     pub fn from_bytes(dtype: DType, shape: Vec<i64>, data: Bytes) -> Option<Tensor> {
@@ -159,15 +161,20 @@ impl Tensor {
         self.shape.is_empty().then(|| self.get(0))
     }
 
-    fn write_axis(&self, f: &mut fmt::Formatter, axis: usize, next: &mut usize) -> fmt::Result {
+    /// Writes the elements in nested brackets.
+    pub(super) fn write_nested(&self, f: &mut fmt::Formatter, element: WriteElement) -> fmt::Result {
+        self.write_axis(f, element, 0, &mut 0)
+    }
+
+    fn write_axis(&self, f: &mut fmt::Formatter, element: WriteElement, axis: usize, next: &mut usize) -> fmt::Result {
         let Some(&extent) = self.shape.get(axis) else {
             *next += 1;
-            return write!(f, "{}", self.get(*next - 1));
+            return element(f, self.get(*next - 1));
         };
         f.write_str("[")?;
         for index in 0..extent {
             f.write_str(if index == 0 { "" } else { ", " })?;
-            self.write_axis(f, axis + 1, next)?;
+            self.write_axis(f, element, axis + 1, next)?;
         }
         f.write_str("]")
     }
@@ -181,6 +188,6 @@ impl From<Scalar> for Tensor {
 
 impl fmt::Display for Tensor {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        self.write_axis(f, 0, &mut 0)
+        self.write_nested(f, |f, element| write!(f, "{element}"))
     }
 }
