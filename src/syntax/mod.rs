@@ -1,1 +1,27 @@
-//! MIND's tokens, grammar and syntax tree.
+//! From `.mind` text to a syntax tree. The parser always returns a tree, with every error that it met.
+//!
+//! No tree is deeper than [`MAX_NESTING`], so whatever walks one may recurse.
+
+pub mod ast;
+mod expressions;
+mod items;
+mod lexer;
+mod literals;
+mod parser;
+mod statements;
+#[cfg(test)]
+mod tests;
+mod types;
+
+use crate::diagnostics::{Diagnostic, FileId, Sources};
+
+/// How deep expressions, blocks, patterns and types may nest.
+pub const MAX_NESTING: usize = 256;
+
+/// Parses one file. Statements and items with errors in them are left out of the tree.
+pub fn parse(sources: &Sources, file: FileId) -> (ast::File, Vec<Diagnostic>) {
+    let text = sources.file(file).map_or("", |file| &file.text);
+    let mut parser = parser::Parser::new(text, file);
+    let tree = parser.file();
+    (tree, parser.into_diagnostics())
+}

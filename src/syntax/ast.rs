@@ -1,0 +1,246 @@
+//! The syntax tree. Different spellings of one thing give the same tree.
+
+use crate::diagnostics::Span;
+
+#[derive(Clone, Debug)]
+pub struct File {
+    pub items: Vec<Item>,
+    /// The statements outside any function.
+    pub main: Block,
+}
+
+#[derive(Clone, Debug)]
+pub struct Ident {
+    pub name: String,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug)]
+pub struct Item {
+    pub kind: ItemKind,
+    pub public: bool,
+    /// The name in each `#[name]` or `#[name(...)]`.
+    pub attributes: Vec<Ident>,
+}
+
+#[derive(Clone, Debug)]
+pub enum ItemKind {
+    Function(Function),
+    Struct(Struct),
+    Alias(Alias),
+    Const(Const),
+    /// `import "file";`. Imports of built-in modules leave nothing in the tree.
+    Import {
+        path: String,
+        span: Span,
+    },
+}
+
+/// A function or a closure.
+#[derive(Clone, Debug)]
+pub struct Function {
+    pub name: Ident,
+    pub generics: Vec<Ident>,
+    pub params: Vec<Param>,
+    pub result: Option<Type>,
+    pub body: Block,
+}
+
+#[derive(Clone, Debug)]
+pub struct Param {
+    pub pattern: Pattern,
+    /// Only a closure's parameters may go without.
+    pub ty: Option<Type>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Struct {
+    pub name: Ident,
+    pub fields: Vec<(Ident, Type)>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Alias {
+    pub name: Ident,
+    pub ty: Type,
+}
+
+#[derive(Clone, Debug)]
+pub struct Const {
+    pub name: Ident,
+    pub ty: Option<Type>,
+    pub value: Expr,
+}
+
+#[derive(Clone, Debug)]
+pub struct Type {
+    pub kind: TypeKind,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug)]
+pub enum TypeKind {
+    /// A dtype, a struct, an alias, a type parameter, `unit` or a bare `Tensor`.
+    Named(String),
+    Tensor {
+        dtype: Ident,
+        dims: Vec<Expr>,
+    },
+    Tuple(Vec<Type>),
+    Array(Box<Type>, Box<Expr>),
+    Function(Vec<Type>, Box<Type>),
+}
+
+#[derive(Clone, Debug)]
+pub enum Pattern {
+    /// A name, or `_`. `mut` is dropped.
+    Name(Ident),
+    Tuple(Vec<Pattern>, Span),
+}
+
+#[derive(Clone, Debug)]
+pub struct Block {
+    pub statements: Vec<Statement>,
+    /// The last expression, when no `;` follows it.
+    pub tail: Option<Box<Expr>>,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug)]
+pub enum Statement {
+    Let {
+        pattern: Pattern,
+        ty: Option<Type>,
+        value: Expr,
+    },
+    /// `target = value`, or `target += value` and the like.
+    Assign {
+        target: Expr,
+        op: Option<BinaryOp>,
+        value: Expr,
+    },
+    Expr(Expr),
+    Item(Box<Item>),
+}
+
+#[derive(Clone, Debug)]
+pub struct Expr {
+    pub kind: ExprKind,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug)]
+pub enum ExprKind {
+    /// Without its sign. A suffix, as in `3i32`, becomes a [`ExprKind::Cast`].
+    Int(u64),
+    /// Text that `str::parse` reads, so that it is rounded once, when its type is known.
+    Float(String),
+    Bool(bool),
+    Text(String),
+    Name(String),
+    /// `?`, in a shape.
+    AnyExtent,
+    Tuple(Vec<Expr>),
+    List(Vec<Expr>),
+    /// `[element; count]`.
+    Repeat(Box<Expr>, Box<Expr>),
+    Struct {
+        name: Ident,
+        fields: Vec<(Ident, Expr)>,
+        /// `..base`.
+        base: Option<Box<Expr>>,
+    },
+    Unary(UnaryOp, Box<Expr>),
+    /// Folds from the left, with precedence already settled: `a * b + c` is `a, [(*, b), (+, c)]`.
+    /// Being flat, a chain of any length needs no recursion.
+    Binary(Box<Expr>, Vec<(BinaryOp, Expr)>),
+    Cast(Box<Expr>, Box<Type>),
+    /// `a.b`, `a.0` or `a::b`.
+    Field(Box<Expr>, Ident),
+    Index(Box<Expr>, Vec<Index>),
+    /// A method call has a [`ExprKind::Field`] as its callee.
+    Call(Box<Expr>, Vec<Argument>),
+    Closure(Box<Function>),
+    Block(Block),
+    /// An `else if` is an `else` block with only a tail.
+    If(Box<Expr>, Block, Option<Block>),
+    /// `loop` is `while true`.
+    While(Box<Expr>, Block),
+    For(Pattern, Box<Iterable>, Block),
+    Break,
+    Continue,
+    Return(Option<Box<Expr>>),
+    Assert(Box<Expr>, Option<String>),
+}
+
+#[derive(Clone, Debug)]
+pub enum Iterable {
+    /// `start..end`. `a..=b` is `a..b + 1`.
+    Range(Expr, Expr),
+    Elements(Expr),
+}
+
+#[derive(Clone, Debug)]
+pub enum Index {
+    At(Expr),
+    Slice { start: Option<Expr>, end: Option<Expr>, step: Option<Expr> },
+}
+
+#[derive(Clone, Debug)]
+pub struct Argument {
+    pub name: Option<Ident>,
+    pub value: Expr,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum UnaryOp {
+    Neg,
+    Not,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum BinaryOp {
+    Add,
+    Sub,
+    Mul,
+    Div,
+    Rem,
+    Matmul,
+    BitAnd,
+    BitOr,
+    BitXor,
+    Shl,
+    Shr,
+    Eq,
+    Ne,
+    Lt,
+    Le,
+    Gt,
+    Ge,
+    /// `&&`.
+    And,
+    /// `||`.
+    Or,
+}
+
+impl Pattern {
+    pub fn span(&self) -> Span {
+        match self {
+            Pattern::Name(name) => name.span,
+            Pattern::Tuple(_, span) => *span,
+        }
+    }
+}
+
+impl Item {
+    /// The name that it defines.
+    pub fn name(&self) -> Option<&Ident> {
+        match &self.kind {
+            ItemKind::Function(Function { name, .. })
+            | ItemKind::Struct(Struct { name, .. })
+            | ItemKind::Alias(Alias { name, .. })
+            | ItemKind::Const(Const { name, .. }) => Some(name),
+            ItemKind::Import { .. } => None,
+        }
+    }
+}

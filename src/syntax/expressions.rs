@@ -1,0 +1,341 @@
+//! Expressions, by precedence climbing.
+
+use super::ast::{Argument, BinaryOp, Block, Expr, ExprKind, Function, Ident, Index, Iterable, Param, UnaryOp};
+use super::lexer::Kind;
+use super::literals;
+use super::parser::{Context, Parsed, Parser};
+use crate::diagnostics::{Code, Diagnostic, Span};
+
+#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
+enum Level {
+    Any,
+    Or,
+    And,
+    Comparison,
+    Sum,
+    Bits,
+    Product,
+}
+
+fn level(op: BinaryOp) -> Level {
+    use BinaryOp::*;
+    match op {
+        Or => Level::Or,
+        And => Level::And,
+        Eq | Ne | Lt | Le | Gt | Ge => Level::Comparison,
+        Add | Sub => Level::Sum,
+        BitAnd | BitOr | BitXor | Shl | Shr => Level::Bits,
+        Mul | Div | Rem | Matmul => Level::Product,
+    }
+}
+
+fn block_of(tail: Expr) -> Block {
+    Block { statements: Vec::new(), span: tail.span, tail: Some(Box::new(tail)) }
+}
+
+impl Parser<'_> {
+    pub fn expr(&mut self) -> Parsed<Expr> {
+        self.nested(|parser| {
+            let first = parser.operand()?;
+            Ok(parser.chain(first, Level::Any)?.0)
+        })
+    }
+
+    /// As in Rust, a block at the start of a statement is not called or indexed by what follows it.
+    pub fn statement_expr(&mut self) -> Parsed<Expr> {
+        if !["if", "while", "for", "{"].contains(&self.word()) {
+            return self.expr();
+        }
+        self.nested(|parser| {
+            let mut first = parser.primary()?;
+            if !matches!(first.kind, ExprKind::If(_, _, Some(_)) | ExprKind::Block(_)) {
+                return Ok(first);
+            }
+            if parser.at(".") || parser.at("as") {
+                first = parser.postfix(first).and_then(|operand| parser.casts(operand))?;
+            }
+            Ok(parser.chain(first, Level::Any)?.0)
+        })
+    }
+
+    fn finish(&self, kind: ExprKind, start: Span) -> Expr {
+        Expr { kind, span: self.since(start) }
+    }
+
+    fn next_operator(&self) -> Option<BinaryOp> {
+        match self.kind() {
+            Kind::Operator(_) if self.at_line_break() && (self.at("-") || self.at("|")) => None,
+            Kind::Operator(op) => Some(op),
+            _ => None,
+        }
+    }
+
+    /// Takes the operators that bind tighter than `above`. Also gives the level of the last one.
+    fn chain(&mut self, first: Expr, above: Level) -> Parsed<(Expr, Option<Level>)> {
+        let mut rest = Vec::new();
+        let mut last = None;
+        while let Some(op) = self.next_operator().filter(|&op| level(op) > above) {
+            let span = self.advance();
+            if level(op) == Level::Comparison && last == Some(Level::Comparison) {
+                let error = Diagnostic::error(Code::SYNTAX, span, "comparisons cannot be chained");
+                return Err(self.report(error.note("join them with `&&`")));
+            }
+            let operand = self.operand()?;
+            let (right, inner) = self.chain(operand, level(op))?;
+            if level(op) == Level::Sum && [last, inner].contains(&Some(Level::Bits)) {
+                let warning = Diagnostic::warning(span, "bit operators bind tighter than `+` and `-`, unlike in C");
+                self.warn(warning.note("add parentheses"));
+            }
+            last = Some(level(op));
+            rest.push((op, right));
+        }
+        let start = first.span;
+        Ok((if rest.is_empty() { first } else { self.finish(ExprKind::Binary(Box::new(first), rest), start) }, last))
+    }
+
+    fn operand(&mut self) -> Parsed<Expr> {
+        let operand = self.unary()?;
+        self.casts(operand)
+    }
+
+    fn casts(&mut self, mut operand: Expr) -> Parsed<Expr> {
+        if !self.at("as") {
+            return Ok(operand);
+        }
+        self.nested(|parser| {
+            while parser.eat("as") {
+                parser.deepen()?;
+                let (start, ty) = (operand.span, parser.ty()?);
+                operand = parser.finish(ExprKind::Cast(Box::new(operand), Box::new(ty)), start);
+            }
+            Ok(operand)
+        })
+    }
+
+    fn unary(&mut self) -> Parsed<Expr> {
+        let op = match self.word() {
+            "-" => UnaryOp::Neg,
+            "!" => UnaryOp::Not,
+            "&" => return self.unsupported("references"),
+            _ => return self.primary().and_then(|operand| self.postfix(operand)),
+        };
+        let start = self.advance();
+        let operand = self.nested(Self::unary)?;
+        Ok(self.finish(ExprKind::Unary(op, Box::new(operand)), start))
+    }
+
+    fn at_postfix(&self) -> bool {
+        self.kind() == Kind::Dot
+            || (matches!(self.kind(), Kind::OpenParen | Kind::OpenBracket) && !self.at_line_break())
+    }
+
+    fn postfix(&mut self, mut operand: Expr) -> Parsed<Expr> {
+        if !self.at_postfix() {
+            return Ok(operand);
+        }
+        self.nested(|parser| {
+            loop {
+                let (start, base) = (operand.span, Box::new(operand));
+                let kind = if parser.eat("(") {
+                    ExprKind::Call(base, parser.list(")", Self::argument)?)
+                } else if parser.eat("[") {
+                    ExprKind::Index(base, parser.list("]", Self::index)?)
+                } else {
+                    parser.advance();
+                    ExprKind::Field(base, parser.field_name()?)
+                };
+                operand = parser.finish(kind, start);
+                if !parser.at_postfix() {
+                    return Ok(operand);
+                }
+                parser.deepen()?;
+            }
+        })
+    }
+
+    fn field_name(&mut self) -> Parsed<Ident> {
+        match self.kind() {
+            Kind::Number => Ok(Ident { name: self.word().to_owned(), span: self.advance() }),
+            _ => self.ident("the name of a field or a method"),
+        }
+    }
+
+    fn argument(&mut self) -> Parsed<Argument> {
+        let separator = self.peek(1).kind;
+        let named = separator == Kind::Equal || (separator == Kind::Colon && self.peek(2).kind != Kind::Colon);
+        let name = named.then(|| self.ident("the name of an argument")).transpose()?;
+        self.position += usize::from(named);
+        Ok(Argument { name, value: self.expr()? })
+    }
+
+    fn index(&mut self) -> Parsed<Index> {
+        let bound =
+            |parser: &mut Self| (![":", "..", ",", "]"].contains(&parser.word())).then(|| parser.expr()).transpose();
+        let start = bound(self)?;
+        if !self.eat(":") && !self.eat("..") {
+            return start.map(Index::At).map_or_else(|| self.expected("an index"), Ok);
+        }
+        let end = bound(self)?;
+        Ok(Index::Slice { start, end, step: if self.eat(":") { bound(self)? } else { None } })
+    }
+
+    pub fn text(&mut self) -> Parsed<String> {
+        if self.kind() != Kind::Text {
+            return self.expected("a string");
+        }
+        literals::text(self.word(), self.advance()).map_err(|error| self.report(error))
+    }
+
+    fn primary(&mut self) -> Parsed<Expr> {
+        let start = self.span();
+        let kind = match self.kind() {
+            Kind::Number => return literals::number(self.word(), self.advance()).map_err(|error| self.report(error)),
+            Kind::Text => ExprKind::Text(self.text()?),
+            Kind::Ident => self.named()?,
+            Kind::Keyword => self.keyword_expr()?,
+            Kind::OpenBrace => ExprKind::Block(self.block()?),
+            Kind::Operator(BinaryOp::BitOr | BinaryOp::Or) => self.closure()?,
+            _ if self.eat("?") => ExprKind::AnyExtent,
+            _ if self.eat("(") => self.tuple_or_one(Self::expr)?.map_or_else(|one| one.kind, ExprKind::Tuple),
+            _ if self.eat("[") => self.inside(Context::Group, Self::list_or_repeat)?,
+            _ => return self.expected("an expression"),
+        };
+        Ok(self.finish(kind, start))
+    }
+
+    fn list_or_repeat(&mut self) -> Parsed<ExprKind> {
+        if self.eat("]") {
+            return Ok(ExprKind::List(Vec::new()));
+        }
+        let first = self.expr()?;
+        if self.eat(";") {
+            let count = self.expr()?;
+            return self.expect("]").map(|()| ExprKind::Repeat(Box::new(first), Box::new(count)));
+        }
+        if !self.eat(",") && !self.at("]") {
+            return self.expected("`,` or `]`");
+        }
+        Ok(ExprKind::List([first].into_iter().chain(self.list("]", Self::expr)?).collect()))
+    }
+
+    fn named(&mut self) -> Parsed<ExprKind> {
+        let next = self.peek(1);
+        let block_follows = next.kind == Kind::OpenBrace && !next.starts_line && self.context != Context::Condition;
+        match self.word() {
+            "match" if next.kind == Kind::Ident && !next.starts_line => return self.unsupported("`match` expressions"),
+            word @ ("region" | "unsafe") if block_follows => return self.unsupported(&format!("`{word}` blocks")),
+            "loop" if block_follows => {
+                let forever = Expr { kind: ExprKind::Bool(true), span: self.advance() };
+                return Ok(ExprKind::While(Box::new(forever), self.block()?));
+            }
+            _ => {}
+        }
+        let name = self.ident("a name")?;
+        if block_follows {
+            return self.struct_literal(name);
+        }
+        let mut path = Expr { kind: ExprKind::Name(name.name), span: name.span };
+        while self.at_path_separator() && self.eat_path_separator() {
+            self.deepen()?;
+            let member = self.ident("a name")?;
+            path = self.finish(ExprKind::Field(Box::new(path), member), name.span);
+        }
+        Ok(path.kind)
+    }
+
+    /// Tells `tensor::zeros(...)` from the slice `x[a::step]`.
+    fn at_path_separator(&self) -> bool {
+        self.peek(2).kind == Kind::Ident && matches!(self.peek(3).kind, Kind::OpenParen | Kind::Colon)
+    }
+
+    fn struct_literal(&mut self, name: Ident) -> Parsed<ExprKind> {
+        self.advance();
+        let mut base = None;
+        let fields = self.list("}", |parser| {
+            if base.is_some() {
+                return parser.expected("`}`");
+            }
+            if parser.eat("..") {
+                base = Some(Box::new(parser.expr()?));
+                return Ok(None);
+            }
+            let field = parser.ident("the name of a field")?;
+            let shorthand = Expr { kind: ExprKind::Name(field.name.clone()), span: field.span };
+            Ok(Some((field, if parser.eat(":") { parser.expr()? } else { shorthand })))
+        })?;
+        Ok(ExprKind::Struct { name, fields: fields.into_iter().flatten().collect(), base })
+    }
+
+    fn closure(&mut self) -> Parsed<ExprKind> {
+        let (start, bare) = (self.span(), self.at("||"));
+        self.advance();
+        let param = |parser: &mut Self| Ok(Param { pattern: parser.pattern()?, ty: parser.type_after(":")? });
+        let params = if bare { Vec::new() } else { self.list("|", param)? };
+        let name = Ident { name: "closure".to_owned(), span: self.since(start) };
+        let result = self.type_after("->")?;
+        let body = if result.is_some() { self.block()? } else { block_of(self.expr()?) };
+        Ok(ExprKind::Closure(Box::new(Function { name, generics: Vec::new(), params, result, body })))
+    }
+
+    fn keyword_expr(&mut self) -> Parsed<ExprKind> {
+        let word = self.word();
+        if !["true", "false", "break", "continue", "return", "assert", "if", "while", "for"].contains(&word) {
+            return self.expected("an expression");
+        }
+        self.advance();
+        Ok(match word {
+            "break" => ExprKind::Break,
+            "continue" => ExprKind::Continue,
+            "return" if self.at_statement_end() => ExprKind::Return(None),
+            "return" => ExprKind::Return(Some(Box::new(self.expr()?))),
+            "assert" => self.assertion()?,
+            "if" => self.conditional()?,
+            "while" => ExprKind::While(Box::new(self.condition()?), self.block()?),
+            "for" => {
+                let pattern = self.pattern()?;
+                self.expect("in")?;
+                ExprKind::For(pattern, Box::new(self.iterable()?), self.block()?)
+            }
+            _ => ExprKind::Bool(word == "true"),
+        })
+    }
+
+    fn condition(&mut self) -> Parsed<Expr> {
+        self.inside(Context::Condition, Self::expr)
+    }
+
+    fn conditional(&mut self) -> Parsed<ExprKind> {
+        let (condition, then) = (self.condition()?, self.block()?);
+        let otherwise = match self.eat("else") {
+            true if self.at("if") => Some(block_of(self.nested(Self::primary)?)),
+            true => Some(self.block()?),
+            false => None,
+        };
+        Ok(ExprKind::If(Box::new(condition), then, otherwise))
+    }
+
+    fn iterable(&mut self) -> Parsed<Iterable> {
+        let first = self.condition()?;
+        if self.eat("..") {
+            return Ok(Iterable::Range(first, self.condition()?));
+        }
+        if !self.eat("..=") {
+            return Ok(Iterable::Elements(first));
+        }
+        let last = self.condition()?;
+        let (span, one) = (last.span, Expr { kind: ExprKind::Int(1), span: last.span });
+        Ok(Iterable::Range(first, Expr { kind: ExprKind::Binary(Box::new(last), vec![(BinaryOp::Add, one)]), span }))
+    }
+
+    /// `assert condition, "text"` or `assert(condition, "text")`.
+    fn assertion(&mut self) -> Parsed<ExprKind> {
+        let mut condition = self.expr()?;
+        if let ExprKind::Tuple(parts) = &mut condition.kind
+            && let [_, Expr { kind: ExprKind::Text(text), .. }] = &mut parts[..]
+        {
+            let text = std::mem::take(text);
+            return Ok(ExprKind::Assert(Box::new(parts.remove(0)), Some(text)));
+        }
+        Ok(ExprKind::Assert(Box::new(condition), self.eat(",").then(|| self.text()).transpose()?))
+    }
+}

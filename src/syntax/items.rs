@@ -1,0 +1,141 @@
+//! Files, and the items in them.
+
+use super::ast::{Alias, Const, File, Function, Ident, Item, ItemKind, Param, Statement, Struct};
+use super::lexer::Kind;
+use super::parser::{Parsed, Parser};
+use crate::diagnostics::{Code, Diagnostic};
+
+/// Words that start items in other languages and in the reference compiler, with what they stand for.
+const UNSUPPORTED_ITEMS: &[(&str, &str)] = &[
+    ("extern", "`extern` blocks and foreign functions"),
+    ("enum", "enums"),
+    ("impl", "`impl` blocks"),
+    ("trait", "traits"),
+    ("mod", "`mod` items"),
+    ("module", "`module` items"),
+    ("static", "`static` variables"),
+];
+
+/// The modules whose functions are always in scope.
+const BUILT_IN_MODULES: &[&str] = &["std", "core", "tensor", "diff", "math", "nn", "linalg", "io"];
+
+impl Parser<'_> {
+    pub fn file(&mut self) -> File {
+        let mut main = self.statements(Kind::End);
+        let mut items = Vec::new();
+        for statement in std::mem::take(&mut main.statements) {
+            match statement {
+                Statement::Item(item) => items.push(*item),
+                other => main.statements.push(other),
+            }
+        }
+        File { items, main }
+    }
+
+    pub fn attributes(&mut self) -> Parsed<Vec<Ident>> {
+        let mut attributes = Vec::new();
+        while self.eat("#") {
+            self.eat("!");
+            self.expect("[")?;
+            attributes.push(self.ident("the name of an attribute")?);
+            while !matches!(self.kind(), Kind::CloseBracket | Kind::End) {
+                self.advance();
+            }
+            self.expect("]")?;
+        }
+        Ok(attributes)
+    }
+
+    pub fn at_item(&self) -> bool {
+        let next = self.peek(1);
+        let word_follows = matches!(next.kind, Kind::Ident | Kind::Text | Kind::Keyword) && !next.starts_line;
+        match self.word() {
+            "fn" | "pub" | "struct" | "const" | "import" => true,
+            _ if !word_follows || self.source(next.span) == "as" => false,
+            word => word == "type" || word == "use" || UNSUPPORTED_ITEMS.iter().any(|(item, _)| *item == word),
+        }
+    }
+
+    /// `None` for an import of a built-in module.
+    pub fn item(&mut self, attributes: Vec<Ident>) -> Parsed<Option<Item>> {
+        let public = self.eat("pub");
+        if let Some((_, feature)) = UNSUPPORTED_ITEMS.iter().find(|(word, _)| self.at(word)) {
+            return self.unsupported(feature);
+        }
+        let kind = if self.eat("fn") {
+            ItemKind::Function(self.function()?)
+        } else if self.eat("struct") {
+            ItemKind::Struct(self.structure()?)
+        } else if self.eat("type") {
+            let name = self.ident("the name of a type")?;
+            self.expect("=")?;
+            ItemKind::Alias(Alias { name, ty: self.ty()? })
+        } else if self.eat("const") {
+            let (name, ty) = (self.ident("the name of a constant")?, self.type_after(":")?);
+            self.expect("=")?;
+            ItemKind::Const(Const { name, ty, value: self.expr()? })
+        } else if !self.eat("import") && !self.eat("use") {
+            return self.expected("`fn`, `struct`, `type` or `const`");
+        } else if self.kind() == Kind::Text {
+            ItemKind::Import { span: self.span(), path: self.text()? }
+        } else {
+            return self.built_in_import().map(|()| None);
+        };
+        Ok(Some(Item { kind, public, attributes }))
+    }
+
+    fn built_in_import(&mut self) -> Parsed<()> {
+        let module = self.ident("a file name in quotes, or a built-in module")?;
+        if !BUILT_IN_MODULES.contains(&&*module.name) {
+            let message = format!("there is no built-in module `{}`", module.name);
+            let error = Diagnostic::error(Code::UNDEFINED_NAME, module.span, message);
+            return Err(self.report(error.note(format!("to import a file, write `import \"{}.mind\";`", module.name))));
+        }
+        while self.eat(".") || self.eat_path_separator() {
+            if self.eat("{") {
+                self.list("}", |parser| parser.ident("a name"))?;
+            } else if !self.eat("*") {
+                self.ident("a name")?;
+            }
+        }
+        self.eat(".*");
+        if self.at("as") { self.unsupported("renamed imports") } else { Ok(()) }
+    }
+
+    /// `::` is two tokens, because of `x[::2]`.
+    pub fn eat_path_separator(&mut self) -> bool {
+        self.kind() == Kind::Colon && self.peek(1).kind == Kind::Colon && self.eat(":") && self.eat(":")
+    }
+
+    fn function(&mut self) -> Parsed<Function> {
+        let name = self.ident("the name of a function")?;
+        let generics = if self.eat("<") { self.list(">", Self::generic)? } else { Vec::new() };
+        self.expect("(")?;
+        let params = self.list(")", |parser| {
+            let pattern = parser.pattern()?;
+            parser.expect(":")?;
+            Ok(Param { pattern, ty: Some(parser.ty()?) })
+        })?;
+        Ok(Function { name, generics, params, result: self.type_after("->")?, body: self.nested(Self::block)? })
+    }
+
+    fn generic(&mut self) -> Parsed<Ident> {
+        let name = self.ident("a type parameter")?;
+        if self.at(":") { self.unsupported("bounds on type parameters") } else { Ok(name) }
+    }
+
+    fn structure(&mut self) -> Parsed<Struct> {
+        let name = self.ident("the name of a struct")?;
+        if self.at("<") {
+            return self.unsupported("type parameters on structs");
+        }
+        self.expect("{")?;
+        let fields = self.list("}", |parser| {
+            parser.eat("pub");
+            let field = parser.ident("the name of a field")?;
+            parser.expect(":")?;
+            Ok((field, parser.ty()?))
+        })?;
+        Ok(Struct { name, fields })
+    }
+}
