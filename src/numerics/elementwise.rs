@@ -1,24 +1,146 @@
-//! The IR's elementwise ops in terms of machine operations.
+//! The IR's elementwise ops in terms of machine operations. Each is defined for every input.
 
-use super::Arithmetic;
-use crate::ir::{DType, Op, Reduction, Scalar};
+use super::num::{Num, compute};
+use super::{Arithmetic, MathFn, Prim, activation};
+use crate::ir::{Binary, Compare, DType, Op, Reduction, Scalar, Unary};
 
 /// One element of an elementwise op's result.
-pub fn elementwise<A: Arithmetic>(_: &mut A, _op: &Op, _args: &[A::Value]) -> A::Value {
-    todo!()
+#[inline]
+pub fn elementwise<A: Arithmetic>(machine: &mut A, op: &Op, args: &[A::Value]) -> A::Value {
+    match (op, args) {
+        (&Op::Unary(kind), &[x]) => compute(machine, [x], |[x]| unary(kind, x)),
+        (&Op::Binary(kind), &[a, b]) => compute(machine, [a, b], |[a, b]| binary(kind, a, b)),
+        (&Op::Compare(relation), &[a, b]) => compute(machine, [a, b], |[a, b]| compare(relation, a, b)),
+        (&Op::Cast { dtype }, &[x]) => compute(machine, [x], |[x]| cast(x, dtype)),
+        (Op::Where, [_, _, _]) => machine.prim(Prim::Select, args),
+        _ => unreachable!("`{}` of {} operands is not elementwise", op.name(), args.len()),
+    }
 }
 
 /// `x`, with any NaN made the positive quiet NaN with no payload.
-pub fn canonical_nan<A: Arithmetic>(_: &mut A, _x: A::Value) -> A::Value {
-    todo!()
+pub fn canonical_nan<A: Arithmetic>(machine: &mut A, x: A::Value) -> A::Value {
+    let nan = match machine.dtype(x) {
+        DType::F32 => Scalar::from_bits(DType::F32, 0x7fc0_0000),
+        DType::F64 => Scalar::from_bits(DType::F64, 0x7ff8 << 48),
+        _ => return x,
+    };
+    compute(machine, [x], |[x]| x.nan().select(x.constant(nan), x))
 }
 
 /// What the accumulators of a reduction start from.
-pub fn identity(_kind: Reduction, _dtype: DType) -> Scalar {
-    todo!()
+pub fn identity(kind: Reduction, dtype: DType) -> Scalar {
+    match kind {
+        Reduction::Sum | Reduction::Mean => Scalar::int(dtype, 0),
+        Reduction::Prod => Scalar::int(dtype, 1),
+        Reduction::Max => range(dtype)[0],
+        Reduction::Min => range(dtype)[1],
+    }
 }
 
-/// One step of a reduction. A mean adds.
-pub fn combine<A: Arithmetic>(_: &mut A, _kind: Reduction, _a: A::Value, _b: A::Value) -> A::Value {
-    todo!()
+/// One step of a reduction, from the accumulator `a` and the element `b`. A mean adds.
+#[inline]
+pub fn combine<A: Arithmetic>(machine: &mut A, kind: Reduction, a: A::Value, b: A::Value) -> A::Value {
+    match kind {
+        Reduction::Sum | Reduction::Mean => machine.prim(Prim::Add, &[a, b]),
+        Reduction::Prod => machine.prim(Prim::Mul, &[a, b]),
+        Reduction::Max => compute(machine, [a, b], |[a, b]| binary(Binary::Maximum, a, b)),
+        Reduction::Min => compute(machine, [a, b], |[a, b]| binary(Binary::Minimum, a, b)),
+    }
+}
+
+/// The least and the greatest value of a type.
+fn range(dtype: DType) -> [Scalar; 2] {
+    match dtype {
+        DType::F32 | DType::F64 => [f64::NEG_INFINITY, f64::INFINITY].map(|end| Scalar::float(dtype, end)),
+        DType::I32 => [i32::MIN, i32::MAX].map(Scalar::from),
+        DType::I64 => [i64::MIN, i64::MAX].map(Scalar::from),
+        DType::U8 => [u8::MIN, u8::MAX].map(Scalar::from),
+        DType::Bool => [false, true].map(Scalar::from),
+    }
+}
+
+fn unary<A: Arithmetic>(kind: Unary, x: Num<A>) -> Num<A> {
+    match kind {
+        Unary::Neg => -x,
+        Unary::Not => !x,
+        Unary::Abs | Unary::Relu if x.dtype() == DType::U8 => x,
+        Unary::Abs if x.dtype().is_float() => x.abs(),
+        Unary::Abs => x.lt(0).select(-x, x),
+        Unary::Relu => x.le(0).select(0, x),
+        Unary::Sqrt => x.unary(Prim::Sqrt),
+        Unary::Exp => x.apply(MathFn::Exp),
+        Unary::Log => x.apply(MathFn::Log),
+        Unary::Sin => x.apply(MathFn::Sin),
+        Unary::Cos => x.apply(MathFn::Cos),
+        Unary::Erf => x.apply(MathFn::Erf),
+        Unary::Tanh => x.apply(MathFn::Tanh),
+        Unary::Sigmoid => activation::sigmoid(x),
+        Unary::Gelu => activation::gelu(x),
+        Unary::GeluTanh => activation::gelu_tanh(x),
+    }
+}
+
+#[inline]
+fn binary<'a, A: Arithmetic>(kind: Binary, a: Num<'a, A>, b: Num<'a, A>) -> Num<'a, A> {
+    let dtype = a.dtype();
+    let shift_count = || b & (8 * dtype.size() as i64 - 1);
+    match kind {
+        Binary::Add => a + b,
+        Binary::Sub => a - b,
+        Binary::Mul => a * b,
+        Binary::Div if dtype.is_float() => a / b,
+        Binary::Rem if dtype.is_float() => a.apply_with(MathFn::Rem, b),
+        Binary::Div | Binary::Rem => {
+            let traps = if dtype == DType::U8 { b.eq(0) } else { b.eq(0) | b.eq(-1) };
+            let divisor = traps.select(1, b);
+            // By 0 and by -1, the product is the quotient that we want.
+            if kind == Binary::Div { traps.select(a * b, a / divisor) } else { a % divisor }
+        }
+        // An integer power reads its exponent as signed.
+        Binary::Pow if dtype == DType::U8 => {
+            a.convert(DType::I32).apply_with(MathFn::Pow, b.convert(DType::I32)).convert(dtype)
+        }
+        Binary::Pow => a.apply_with(MathFn::Pow, b),
+        Binary::Maximum if dtype.is_float() => a.apply_with(MathFn::Maximum, b),
+        Binary::Minimum if dtype.is_float() => a.apply_with(MathFn::Minimum, b),
+        Binary::Maximum if dtype.is_integer() => a.greater(b),
+        Binary::Minimum if dtype.is_integer() => a.lesser(b),
+        Binary::And | Binary::Minimum => a & b,
+        Binary::Or | Binary::Maximum => a | b,
+        Binary::Xor => a ^ b,
+        Binary::Shl => a << shift_count(),
+        Binary::Shr if dtype == DType::U8 => a.shr_logical(shift_count()),
+        Binary::Shr => a >> shift_count(),
+        Binary::MulAbsorb => a.eq(0).select(a, a * b),
+        Binary::DivAbsorb => a.eq(0).select(a, a / b),
+    }
+}
+
+fn compare<'a, A: Arithmetic>(relation: Compare, a: Num<'a, A>, b: Num<'a, A>) -> Num<'a, A> {
+    if a.dtype() != DType::Bool {
+        return a.binary(Prim::Compare(relation), b);
+    }
+    // In vector code a `bool` is a mask, which is cheaper to combine than to compare.
+    match relation {
+        Compare::Eq => !(a ^ b),
+        Compare::Ne => a ^ b,
+        Compare::Lt => !a & b,
+        Compare::Le => !a | b,
+        Compare::Gt => a & !b,
+        Compare::Ge => a | !b,
+    }
+}
+
+fn cast<A: Arithmetic>(x: Num<A>, to: DType) -> Num<A> {
+    match to {
+        _ if x.dtype() == to => x,
+        DType::Bool => x.ne(0),
+        DType::U8 if x.dtype().is_float() => x.greater(0.0).lesser(255.0).convert(DType::I32).convert(to),
+        DType::I32 | DType::I64 if x.dtype().is_float() => {
+            let [least, greatest] = range(to);
+            let truncated = x.greater(least.as_f64()).convert(to);
+            x.nan().select(0, x.ge(-least.as_f64()).select(x.constant(greatest), truncated))
+        }
+        _ => x.convert(to),
+    }
 }
