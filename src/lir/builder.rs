@@ -10,6 +10,24 @@ pub struct Builder {
     pub function: Function,
 }
 
+/// The result, if it is a constant or one of the operands. `last` is the type of the last operand.
+pub(super) fn fold(prim: Prim, args: &[Operand], last: Ty) -> Option<Operand> {
+    let constants: Option<Vec<Scalar>> =
+        args.iter().map(|arg| if let Operand::Const(value, _) = arg { Some(*value) } else { None }).collect();
+    if let Some(constants) = constants {
+        return Some(Operand::Const(prim.evaluate(&constants), last.lanes));
+    }
+    Some(match (prim, args[0].as_int(), args.get(1).and_then(|arg| arg.as_int())) {
+        (Prim::Select, Some(condition), _) => args[if condition != 0 { 1 } else { 2 }],
+        (Prim::Add | Prim::Or, Some(0), _) | (Prim::Mul, Some(1), _) | (Prim::Mul | Prim::And, _, Some(0)) => args[1],
+        (Prim::Add | Prim::Sub | Prim::Or, _, Some(0)) | (Prim::Mul | Prim::Div, _, Some(1)) => args[0],
+        (Prim::Mul | Prim::And, Some(0), _) => args[0],
+        (Prim::Rem, _, Some(1)) => Operand::Const(Scalar::int(last.dtype, 0), last.lanes),
+        (Prim::Convert(dtype), ..) if dtype == last.dtype => args[0],
+        _ => return None,
+    })
+}
+
 macro_rules! binary_prims {
     ($($name:ident => $prim:expr,)*) => {$(
         pub fn $name(&mut self, a: impl Into<Operand>, b: impl Into<Operand>) -> Operand {
@@ -74,22 +92,9 @@ impl Builder {
 
     pub fn prim(&mut self, prim: Prim, args: &[Operand]) -> Operand {
         let last = self.ty(args[args.len() - 1]);
-        let constants: Option<Vec<Scalar>> =
-            args.iter().map(|arg| if let Operand::Const(value, _) = arg { Some(*value) } else { None }).collect();
-        if let Some(constants) = constants {
-            return Operand::Const(prim.evaluate(&constants), last.lanes);
-        }
-        match (prim, args[0].as_int(), args.get(1).and_then(|arg| arg.as_int())) {
-            (Prim::Select, Some(condition), _) => args[if condition != 0 { 1 } else { 2 }],
-            (Prim::Add | Prim::Or, Some(0), _) | (Prim::Mul, Some(1), _) | (Prim::Mul | Prim::And, _, Some(0)) => {
-                args[1]
-            }
-            (Prim::Add | Prim::Sub | Prim::Or, _, Some(0)) | (Prim::Mul | Prim::Div, _, Some(1)) => args[0],
-            (Prim::Mul | Prim::And, Some(0), _) => args[0],
-            (Prim::Rem, _, Some(1)) => Operand::Const(Scalar::int(last.dtype, 0), last.lanes),
-            (Prim::Convert(dtype), ..) if dtype == last.dtype => args[0],
-            _ => self.value(Ty { dtype: prim.result_dtype(last.dtype), ..last }, Expr::Prim(prim, args.to_vec())),
-        }
+        fold(prim, args, last).unwrap_or_else(|| {
+            self.value(Ty { dtype: prim.result_dtype(last.dtype), ..last }, Expr::Prim(prim, args.to_vec()))
+        })
     }
 
     binary_prims! {

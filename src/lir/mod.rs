@@ -1,12 +1,21 @@
 //! The low-level IR: variables, vectors, memory and structured control flow.
 //!
 //! Kernels and the runtime are both written in it, and both code generators read it.
-//! Variables are mutable, and each is assigned before it is read. A pointer is an `i64`.
+//! Variables are mutable, and each is assigned on every path to a place that reads it.
+//! A pointer is an `i64`.
 //! Every function follows the platform's C calling convention, and takes and returns scalars only.
 
 mod builder;
+mod dead;
+mod print;
+mod simplify;
+pub mod verify;
+mod visit;
 
 pub use builder::Builder;
+pub use simplify::simplify;
+pub use verify::verify;
+pub use visit::{Input, Usage, walk};
 
 use crate::ir::{DType, Scalar};
 use crate::numerics::Prim;
@@ -36,6 +45,12 @@ impl Ty {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Var(pub u32);
 
+impl Var {
+    pub fn index(self) -> usize {
+        self.0 as usize
+    }
+}
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct FuncRef(pub u32);
 
@@ -50,6 +65,10 @@ pub enum Operand {
 }
 
 impl Operand {
+    pub fn as_var(self) -> Option<Var> {
+        if let Operand::Var(var) = self { Some(var) } else { None }
+    }
+
     /// The value of a constant integer or `bool`.
     pub fn as_int(self) -> Option<i64> {
         match self {
@@ -226,6 +245,17 @@ pub struct Global {
     pub align: u32,
     /// A loaded ELF section of its own, which is kept even if nothing refers to it.
     pub section: Option<&'static str>,
+}
+
+impl Global {
+    /// The bytes that it takes itself.
+    pub fn size(&self) -> u64 {
+        match &self.contents {
+            Contents::Constant(pieces) => pieces.iter().map(|piece| piece.len() as u64).sum(),
+            Contents::Zeroed(bytes) => *bytes,
+            Contents::Inside(..) => 0,
+        }
+    }
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Eq)]
