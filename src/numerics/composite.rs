@@ -15,7 +15,7 @@ pub trait TensorOps {
 ///
 /// The caller checks that the axis of an `argmax` or `argmin` is not empty.
 pub fn decompose<T: TensorOps>(ops: &mut T, op: &Op, args: &[T::Value]) -> Option<Result<T::Value, T::Error>> {
-    let [x] = args else { return None };
+    let x = args.first()?;
     let mut steps = Steps { ops, x };
     Some(match *op {
         Op::Softmax { axis } => steps.softmax(axis),
@@ -23,6 +23,7 @@ pub fn decompose<T: TensorOps>(ops: &mut T, op: &Op, args: &[T::Value]) -> Optio
         Op::Reduce { kind: Reduction::Mean, ref axes, keepdims } => steps.mean(axes, keepdims),
         Op::ArgMax { axis } => steps.position_of(Reduction::Max, axis),
         Op::ArgMin { axis } => steps.position_of(Reduction::Min, axis),
+        Op::Dot if args.iter().all(|arg| steps.ops.ty(arg).rank() == 1) => steps.inner_product(&args[1]),
         _ => return None,
     })
 }
@@ -31,7 +32,7 @@ type Outcome<T> = Result<<T as TensorOps>::Value, <T as TensorOps>::Error>;
 
 struct Steps<'a, T: TensorOps> {
     ops: &'a mut T,
-    /// The operand of the composite op.
+    /// The first operand of the composite op.
     x: &'a T::Value,
 }
 
@@ -75,6 +76,11 @@ impl<T: TensorOps> Steps<'_, T> {
             self.ops.op(Op::Cast { dtype }, &[count])?
         };
         self.binary(Binary::Div, sum, count)
+    }
+
+    fn inner_product(&mut self, other: &T::Value) -> Outcome<T> {
+        let products = self.binary(Binary::Mul, self.x.clone(), other.clone())?;
+        self.reduce(Reduction::Sum, products, 0)
     }
 
     /// The first position that holds the extreme, or a NaN.

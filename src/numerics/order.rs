@@ -14,6 +14,7 @@
 //! hold the position, the last one first, with zeros for those that do not; an average's terms are `dy / count`.
 
 use crate::ir::DType;
+use std::ops::Range;
 
 /// The length of one chain of FMAs.
 pub const CHAIN: usize = 256;
@@ -21,9 +22,11 @@ pub const CHAIN: usize = 256;
 /// How many elements one accumulator of a reduction takes.
 pub const DEPTH: usize = 32;
 
+const MAX_LANES: usize = 32;
+
 /// How many interleaved accumulators a block of a row has: 128 bytes of floats.
 pub fn lanes(dtype: DType) -> usize {
-    if dtype.size() == 8 { 16 } else { 32 }
+    if dtype.size() == 8 { MAX_LANES / 2 } else { MAX_LANES }
 }
 
 /// `fma(sum, k)` adds term `k`. Chains start at `zero`, and their sums are added in order.
@@ -42,30 +45,30 @@ pub fn along_row<T: Copy>(
     combine: impl Fn(T, T) -> T,
 ) -> T {
     let block = |start: usize| {
-        let mut sums = vec![identity; lanes];
+        let mut sums = [identity; MAX_LANES];
         for index in start..count.min(start + lanes * DEPTH) {
             sums[index % lanes] = combine(sums[index % lanes], element(index));
         }
-        while sums.len() > 1 {
-            let half = sums.len() / 2;
+        for half in (0..lanes.ilog2()).rev().map(|level| 1 << level) {
             (0..half).for_each(|lane| sums[lane] = combine(sums[lane], sums[lane + half]));
-            sums.truncate(half);
         }
         sums[0]
     };
-    pairwise((0..count).step_by(lanes * DEPTH).map(block).collect(), &combine).unwrap_or(identity)
+    pairwise(0..count, lanes * DEPTH, &block, &combine)
 }
 
 /// Blocks of `DEPTH` elements, each with one accumulator. The blocks meet in a pairwise tree.
 pub fn across_rows<T: Copy>(count: usize, identity: T, element: impl Fn(usize) -> T, combine: impl Fn(T, T) -> T) -> T {
     let block = |start: usize| (start..count.min(start + DEPTH)).map(&element).fold(identity, &combine);
-    pairwise((0..count).step_by(DEPTH).map(block).collect(), &combine).unwrap_or(identity)
+    pairwise(0..count, DEPTH, &block, &combine)
 }
 
-/// Joins neighbours, level by level. An odd one out moves up as it is.
-fn pairwise<T: Copy>(mut level: Vec<T>, combine: &impl Fn(T, T) -> T) -> Option<T> {
-    while level.len() > 1 {
-        level = level.chunks(2).filter_map(|pair| pair.iter().copied().reduce(combine)).collect();
+/// Joins neighbouring blocks, level by level. An odd one out moves up as it is, so the left half of every subtree has a
+/// power of two of blocks. `block` takes the position at which a block starts.
+fn pairwise<T>(range: Range<usize>, length: usize, block: &impl Fn(usize) -> T, combine: &impl Fn(T, T) -> T) -> T {
+    if range.len() <= length {
+        return block(range.start);
     }
-    level.first().copied()
+    let middle = range.start + range.len().div_ceil(length).next_power_of_two() / 2 * length;
+    combine(pairwise(range.start..middle, length, block, combine), pairwise(middle..range.end, length, block, combine))
 }

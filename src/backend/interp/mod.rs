@@ -1,20 +1,87 @@
-//! The interpreter: the reference for what every op computes.
+//! The interpreter: the reference for what every op computes. It is written to be read, not to be fast.
+
+mod contract;
+mod control;
+mod layout;
+mod liveness;
+mod movement;
+mod ops;
+mod pool;
+mod reduce;
+#[cfg(test)]
+mod tests;
 
 use super::RunError;
-use crate::diagnostics::Sources;
+use crate::diagnostics::{Code, Sources, Span};
 use crate::ir::{FuncId, IRModule, Op, Tensor};
+use crate::numerics::{Evaluator, canonical_nan};
 use std::io::Write;
 
+/// Calls a function of a verified module. `sources` is for messages, and `print` writes to `stdout`.
 pub fn run(
-    _: &IRModule,
-    _: FuncId,
-    _: &[Tensor],
-    _: &Sources,
-    _: &mut (dyn Write + Send),
+    module: &IRModule,
+    function: FuncId,
+    args: &[Tensor],
+    sources: &Sources,
+    stdout: &mut (dyn Write + Send),
 ) -> Result<Vec<Tensor>, RunError> {
-    todo!()
+    let params = module.function(function).param_types();
+    let given: Vec<_> = args.iter().map(Tensor::ty).collect();
+    if given.len() != params.len() || given.iter().zip(&params).any(|(arg, param)| !arg.refines(param)) {
+        let name = &module.function(function).name;
+        let fault = Fault::bounds(format!("`{name}` takes ({}), but was given ({})", list(&params), list(&given)));
+        return Err(fault.into());
+    }
+    let results = control::call(module, function, args.to_vec(), stdout).map_err(|fault| fault.located(sources))?;
+    Ok(results.into_iter().map(with_canonical_nans).collect::<Outcome<_>>()?)
 }
 
-pub fn evaluate(_: &Op, _: &[Tensor]) -> Result<Tensor, RunError> {
-    todo!()
+/// The result of one op that has one result, no effect and no regions.
+pub fn evaluate(op: &Op, args: &[Tensor]) -> Result<Tensor, RunError> {
+    Ok(with_canonical_nans(ops::apply(op, args.to_vec())?)?)
+}
+
+fn with_canonical_nans(x: Tensor) -> Outcome<Tensor> {
+    let canonical = |element| canonical_nan(&mut Evaluator, element);
+    if !x.dtype().is_float() || !x.elements().any(|element| element.as_f64().is_nan()) {
+        return Ok(x);
+    }
+    layout::collect(x.dtype(), x.shape(), x.elements().map(canonical))
+}
+
+fn list(items: &[impl ToString]) -> String {
+    items.iter().map(ToString::to_string).collect::<Vec<_>>().join(", ")
+}
+
+type Outcome<T> = Result<T, Fault>;
+
+/// A run-time error, before its place is spelled out.
+struct Fault {
+    code: Code,
+    message: String,
+    span: Span,
+}
+
+impl Fault {
+    fn new(code: Code, message: impl Into<String>) -> Fault {
+        Fault { code, message: message.into(), span: Span::NONE }
+    }
+
+    fn bounds(message: impl Into<String>) -> Fault {
+        Fault::new(Code::OUT_OF_BOUNDS, message)
+    }
+
+    fn located(mut self, sources: &Sources) -> RunError {
+        if let Some(place) = sources.locate(self.span) {
+            let text = place.line_text.trim_start();
+            self.message += &format!("\n  --> {}:{}:{}\n   | {text}", place.file, place.line, place.column);
+        }
+        self.into()
+    }
+}
+
+impl From<Fault> for RunError {
+    fn from(fault: Fault) -> RunError {
+        RunError { code: fault.code, message: fault.message }
+    }
 }

@@ -1,0 +1,109 @@
+//! Where each value is used for the last time. An op that gets the only reference to a tensor may write into it.
+
+use crate::ir::{Function, Inst, Op, Region, Value};
+use rustc_hash::FxHashSet;
+
+/// Runs parallel to a [`Region`].
+pub(super) struct Plan {
+    /// What is dead on the way in.
+    pub dead: Vec<Value>,
+    pub steps: Vec<Step>,
+    /// For each result, whether this is its last use.
+    pub last_uses: Vec<bool>,
+}
+
+/// Runs parallel to an [`Inst`].
+pub(super) struct Step {
+    /// For each operand, whether this is its last use.
+    pub last_uses: Vec<bool>,
+    pub regions: Vec<Plan>,
+    /// What else is dead afterwards.
+    pub dead: Vec<Value>,
+}
+
+pub(super) fn plan(function: &Function) -> Plan {
+    let count = function.types.len();
+    let mut walk = Walk { live: vec![false; count], depth: vec![0; count], revived: Vec::new(), loops: Vec::new() };
+    walk.region(&function.body)
+}
+
+/// Goes through a function backwards.
+struct Walk {
+    live: Vec<bool>,
+    /// How many loops lie around each value's definition.
+    depth: Vec<usize>,
+    /// The values in the order in which they became live, so that a branch can be undone.
+    revived: Vec<Value>,
+    /// For each loop around here, the values from just outside that nothing needs after it.
+    loops: Vec<Vec<Value>>,
+}
+
+impl Walk {
+    fn region(&mut self, region: &Region) -> Plan {
+        for value in region.params.iter().chain(region.insts.iter().flat_map(|inst| &inst.results)) {
+            self.depth[value.index()] = self.loops.len();
+        }
+        let last_uses = self.uses(&region.results);
+        let mut steps: Vec<_> = region.insts.iter().rev().map(|inst| self.inst(inst)).collect();
+        steps.reverse();
+        Plan { dead: self.definitions(&region.params), steps, last_uses }
+    }
+
+    fn inst(&mut self, inst: &Inst) -> Step {
+        let mut dead = self.definitions(&inst.results);
+        let regions = match inst.op {
+            Op::If => self.branches(&inst.regions[0], &inst.regions[1]),
+            Op::For | Op::While => {
+                self.loops.push(Vec::new());
+                let regions = inst.regions.iter().map(|region| self.region(region)).collect();
+                let outside = self.loops.pop().unwrap_or_default();
+                self.revived.extend(&outside);
+                dead.extend(outside);
+                regions
+            }
+            _ => Vec::new(),
+        };
+        Step { last_uses: self.uses(&inst.args), regions, dead }
+    }
+
+    /// Each branch drops what only the other one needs.
+    fn branches(&mut self, first: &Region, second: &Region) -> Vec<Plan> {
+        let (mut first, first_needs) = self.branch(first);
+        let (mut second, second_needs) = self.branch(second);
+        first.dead.extend(second_needs.difference(&first_needs));
+        second.dead.extend(first_needs.difference(&second_needs));
+        for &value in first_needs.union(&second_needs) {
+            self.live[value.index()] = true;
+            self.revived.push(value);
+        }
+        vec![first, second]
+    }
+
+    /// Its plan, and the values from outside that die in it. They are left dead.
+    fn branch(&mut self, region: &Region) -> (Plan, FxHashSet<Value>) {
+        let start = self.revived.len();
+        let plan = self.region(region);
+        (plan, self.revived.drain(start..).filter(|value| std::mem::take(&mut self.live[value.index()])).collect())
+    }
+
+    /// Gives those that nothing uses.
+    fn definitions(&mut self, values: &[Value]) -> Vec<Value> {
+        values.iter().copied().filter(|value| !std::mem::take(&mut self.live[value.index()])).collect()
+    }
+
+    fn uses(&mut self, values: &[Value]) -> Vec<bool> {
+        let mut last_uses: Vec<_> = values.iter().rev().map(|&value| self.is_last_use(value)).collect();
+        last_uses.reverse();
+        last_uses
+    }
+
+    fn is_last_use(&mut self, value: Value) -> bool {
+        if std::mem::replace(&mut self.live[value.index()], true) {
+            return false;
+        }
+        let outermost_loop = self.loops.get_mut(self.depth[value.index()]);
+        let is_last = outermost_loop.is_none();
+        outermost_loop.unwrap_or(&mut self.revived).push(value);
+        is_last
+    }
+}
