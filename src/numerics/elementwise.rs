@@ -1,7 +1,7 @@
 //! The IR's elementwise ops in terms of machine operations. Each is defined for every input.
 
 use super::num::{Num, compute};
-use super::{Arithmetic, MathFn, Prim, activation};
+use super::{Arithmetic, MathFn, Prim, exponential, gelu};
 use crate::ir::{Binary, Compare, DType, Op, Reduction, Scalar, Unary};
 
 /// One element of an elementwise op's result.
@@ -74,9 +74,9 @@ fn unary<A: Arithmetic>(kind: Unary, x: Num<A>) -> Num<A> {
         Unary::Cos => x.apply(MathFn::Cos),
         Unary::Erf => x.apply(MathFn::Erf),
         Unary::Tanh => x.apply(MathFn::Tanh),
-        Unary::Sigmoid => activation::sigmoid(x),
-        Unary::Gelu => activation::gelu(x),
-        Unary::GeluTanh => activation::gelu_tanh(x),
+        Unary::Sigmoid => exponential::sigmoid(x),
+        Unary::Gelu => gelu::exact(x),
+        Unary::GeluTanh => gelu::approximate(x),
     }
 }
 

@@ -1,15 +1,21 @@
 //! What each operation computes, to the bit, written once for the interpreter and both code generators.
 
-mod activation;
+mod coefficients;
 pub mod composite;
 mod elementwise;
 mod evaluator;
+mod exponential;
+mod float;
 mod functions;
+mod gelu;
+mod logarithm;
 mod num;
 pub mod order;
+mod power;
 mod prim;
 mod random;
 mod traits;
+mod trigonometry;
 
 pub use elementwise::{canonical_nan, combine, elementwise, identity};
 pub use evaluator::Evaluator;
