@@ -25,6 +25,11 @@ impl Builder {
         self.function.ty(value)
     }
 
+    /// By value.
+    pub fn types(&self) -> &[Type] {
+        &self.function.types
+    }
+
     /// A value that nothing defines yet.
     pub fn fresh(&mut self, ty: Type) -> Value {
         self.function.types.push(ty);

@@ -2,6 +2,7 @@
 
 use super::{Op, Signature, Type};
 use crate::diagnostics::Span;
+use rustc_hash::FxHashMap;
 use std::fmt;
 
 /// An SSA value of one function.
@@ -40,6 +41,20 @@ pub struct Inst {
     pub span: Span,
 }
 
+impl Inst {
+    /// Visits it and every instruction inside it, each before those inside it.
+    pub fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Inst)) {
+        visit(self);
+        self.regions.iter().for_each(|region| region.walk(visit));
+    }
+
+    /// Visits its operands, and every value that its regions use.
+    pub fn visit_uses(&self, visit: &mut impl FnMut(Value)) {
+        self.args.iter().for_each(|&arg| visit(arg));
+        self.regions.iter().for_each(|region| region.visit_uses(visit));
+    }
+}
+
 impl PartialEq for Inst {
     fn eq(&self, other: &Inst) -> bool {
         (&self.op, &self.args, &self.results, &self.regions) == (&other.op, &other.args, &other.results, &other.regions)
@@ -57,10 +72,28 @@ pub struct Region {
 impl Region {
     /// Visits every instruction at any depth, each before those inside it.
     pub fn walk<'a>(&'a self, visit: &mut impl FnMut(&'a Inst)) {
-        for inst in &self.insts {
-            visit(inst);
-            inst.regions.iter().for_each(|region| region.walk(visit));
+        self.insts.iter().for_each(|inst| inst.walk(visit));
+    }
+
+    /// Its parameters, and the results of its own instructions.
+    pub fn definitions(&self) -> impl Iterator<Item = Value> + '_ {
+        self.params.iter().chain(self.insts.iter().flat_map(|inst| &inst.results)).copied()
+    }
+
+    /// Visits every operand and every returned value, at any depth.
+    pub fn visit_uses(&self, visit: &mut impl FnMut(Value)) {
+        self.insts.iter().for_each(|inst| inst.visit_uses(visit));
+        self.results.iter().for_each(|&result| visit(result));
+    }
+
+    /// Replaces operands and returned values, at any depth.
+    pub fn rename_uses(&mut self, names: &FxHashMap<Value, Value>) {
+        let rename = |value: &mut Value| *value = *names.get(value).unwrap_or(value);
+        for inst in &mut self.insts {
+            inst.args.iter_mut().for_each(rename);
+            inst.regions.iter_mut().for_each(|region| region.rename_uses(names));
         }
+        self.results.iter_mut().for_each(rename);
     }
 
     pub fn walk_mut(&mut self, visit: &mut impl FnMut(&mut Inst)) {

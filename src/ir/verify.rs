@@ -126,7 +126,7 @@ impl<'a> Verifier<'a> {
                 .map_err(|error| if error.span == Span::NONE { error.at(inst.span) } else { error })?;
         }
         let results = self.read(&region.results, Code::UNDEFINED_OUTPUT, "returned")?;
-        for value in region.params.iter().chain(region.insts.iter().flat_map(|inst| &inst.results)) {
+        for value in region.definitions() {
             self.states[value.index()] = State::Expired;
         }
         Ok(results)

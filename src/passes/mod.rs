@@ -2,6 +2,7 @@
 
 mod autodiff;
 mod call_graph;
+mod names;
 mod prepare;
 mod specialize;
 

@@ -1,19 +1,54 @@
-//! Reverse-mode differentiation.
+//! Reverse-mode differentiation, from IR to IR.
+//!
+//! - The forward code runs once, where it stood. Its branches, loops and calls get more results, for what the reverse
+//!   code needs from inside them.
+//! - A cotangent has exactly the type of its value. One that is zero has no code at all.
+//! - What is written is ordinary IR, and `stop_gradient` stays until the end, so derivatives nest.
+//! - The reverse of a step takes about the time of the step, and its tape about the memory.
 
+mod aliases;
+mod backward;
+mod calls;
+mod control;
+mod dependences;
+mod elementwise;
+mod emit;
+mod entry;
+mod origins;
+mod residuals;
+mod rules;
+mod sweep;
+mod tape;
+
+pub use entry::return_gradients;
+
+use super::CallGraph;
 use crate::diagnostics::Diagnostic;
-use crate::ir::{FuncId, IRModule, Op};
+use crate::ir::{Function, IRModule, Op};
 
-/// Replaces every `backward`, `watch` and `stop_gradient` with ordinary ops.
+/// Replaces every `backward`, `watch` and `stop_gradient` with ordinary ops. It leaves dead code behind.
 pub fn differentiate(module: &mut IRModule) -> Result<(), Diagnostic> {
-    let mut found = false;
-    for function in &module.functions {
-        function.body.walk(&mut |inst| found |= matches!(inst.op, Op::Backward { .. } | Op::Watch | Op::StopGradient));
+    let has_backward = |function: &Function| contains(function, |op| matches!(op, Op::Backward { .. }));
+    if module.functions.iter().any(has_backward) {
+        module.functions.iter_mut().for_each(aliases::bypass_unchanged);
+        let graph = CallGraph::new(module);
+        let mut derivatives = calls::Derivatives::new(module, &graph);
+        for id in graph.callees_first() {
+            if has_backward(derivatives.module.function(id)) {
+                backward::replace_backward(&mut derivatives, id)?;
+            }
+        }
     }
-    if found { todo!() } else { Ok(()) }
+    for function in &mut module.functions {
+        if contains(function, |op| matches!(op, Op::Watch | Op::StopGradient)) {
+            aliases::remove_markers(function);
+        }
+    }
+    Ok(())
 }
 
-/// Makes an entry return its scalar result and then its gradients, for the parameters under the given paths or for
-/// all the float ones. It adds a `backward`, so it comes before [`differentiate`].
-pub fn return_gradients(_: &mut IRModule, _entry: FuncId, _params: Option<&[String]>) -> Result<(), Diagnostic> {
-    todo!()
+fn contains(function: &Function, is_wanted: impl Fn(&Op) -> bool) -> bool {
+    let mut found = false;
+    function.body.walk(&mut |inst| found |= is_wanted(&inst.op));
+    found
 }

@@ -1,0 +1,72 @@
+//! Values that are only other names for earlier ones.
+
+use crate::ir::{Builder, Function, Inst, Op, Region, Type, Value};
+use rustc_hash::FxHashMap;
+
+/// Makes uses skip the branches and loops that hand a value on unchanged, which would otherwise end up on tapes.
+pub fn bypass_unchanged(function: &mut Function) {
+    let mut aliases = FxHashMap::default();
+    find_unchanged(&function.body, &function.types, &mut aliases);
+    let resolved = aliases.keys().map(|&alias| (alias, resolve(&aliases, alias))).collect();
+    function.body.rename_uses(&resolved);
+}
+
+fn resolve(aliases: &FxHashMap<Value, Value>, mut value: Value) -> Value {
+    while let Some(&earlier) = aliases.get(&value) {
+        value = earlier;
+    }
+    value
+}
+
+fn find_unchanged(region: &Region, types: &[Type], aliases: &mut FxHashMap<Value, Value>) {
+    for inst in &region.insts {
+        inst.regions.iter().for_each(|inner| find_unchanged(inner, types, aliases));
+        let Some(last) = inst.regions.last() else { continue };
+        for (position, &result) in inst.results.iter().enumerate() {
+            let from_end = |values: &[Value]| values[values.len() - (inst.results.len() - position)];
+            let next = resolve(aliases, last.results[position]);
+            let (source, mut names) = match inst.op {
+                Op::If => (resolve(aliases, inst.regions[0].results[position]), Vec::new()),
+                _ => {
+                    (resolve(aliases, from_end(&inst.args)), inst.regions.iter().map(|r| from_end(&r.params)).collect())
+                }
+            };
+            if next == source || names.last() == Some(&next) {
+                names.push(result);
+                names.retain(|name| types[name.index()] == types[source.index()]);
+                aliases.extend(names.into_iter().map(|name| (name, source)));
+            }
+        }
+    }
+}
+
+/// Removes `watch` and `stop_gradient`, once no derivative is left to take.
+pub fn remove_markers(function: &mut Function) {
+    let mut body = std::mem::take(&mut function.body);
+    let mut builder = Builder::extend(Function { types: std::mem::take(&mut function.types), ..Function::default() });
+    let mut aliases = FxHashMap::default();
+    remove_from(&mut body, &mut builder, &mut aliases);
+    body.rename_uses(&aliases);
+    (function.body, function.types) = (body, builder.finish(Vec::new()).types);
+}
+
+fn remove_from(region: &mut Region, builder: &mut Builder, aliases: &mut FxHashMap<Value, Value>) {
+    builder.open_region();
+    for mut inst in std::mem::take(&mut region.insts) {
+        if matches!(inst.op, Op::Watch | Op::StopGradient) {
+            let (x, result) = (resolve(aliases, inst.args[0]), inst.results[0]);
+            if builder.ty(x) == builder.ty(result) {
+                aliases.insert(result, x);
+                continue;
+            }
+            // The marker also hid some extents, and what follows may only verify without them.
+            let shape = builder.ty(result).shape.clone();
+            let extents = (0..shape.len()).filter(|&axis| shape[axis].is_none()).map(|axis| builder.dim(x, axis));
+            let args = [x].into_iter().chain(extents).collect();
+            inst = Inst { op: Op::CheckShape { shape }, args, ..inst };
+        }
+        inst.regions.iter_mut().for_each(|inner| remove_from(inner, builder, aliases));
+        builder.region().insts.push(inst);
+    }
+    region.insts = builder.close_region(Vec::new()).insts;
+}

@@ -1,0 +1,174 @@
+//! The rules of branches and loops.
+
+use super::emit::Emitter;
+use super::residuals::Residuals;
+use super::sweep::{Scope, Sweep};
+use super::tape;
+use crate::diagnostics::Diagnostic;
+use crate::ir::{DType, Inst, Op, Region, Type, Value};
+use indexmap::IndexSet;
+
+/// Up to this many elements, the branch that does not compute a saved value gives zeros for it, and keeps it static.
+const MAX_PLACEHOLDER_ELEMENTS: i64 = 64;
+
+impl Sweep<'_, '_> {
+    /// The reverse is a branch on the same condition, which gives the new sums of the values from outside.
+    pub fn reverse_branches(&mut self, inst: &mut Inst, cotangents: &[Option<Value>]) -> Result<(), Diagnostic> {
+        let e = self.e;
+        let (mut reversed, mut changed) = (Vec::new(), IndexSet::<Value>::new());
+        for branch in &mut inst.regions {
+            let (insts, scope) = self.reverse_region(branch, cotangents, Scope::default())?;
+            changed.extend(scope.sums.keys().filter(|value| !scope.locals.contains(value)));
+            reversed.push((insts, scope));
+        }
+        e.set_span(inst.span);
+        let mut regions = Vec::new();
+        for (taken, (mut insts, scope)) in reversed.into_iter().enumerate() {
+            let sum = |value: &Value| scope.sums.get(value).copied().unwrap_or_else(|| self.sum_or_zeros(*value));
+            let results = e.append(&mut insts, || changed.iter().map(sum).collect());
+            let mut reverse = Region { params: Vec::new(), insts, results };
+            let mut residuals = Residuals::plan(self, &mut inst.regions[taken], &mut reverse, false);
+            let mut prologue = Vec::new();
+            for value in residuals.saved.clone() {
+                let saved = return_from_branch(e, inst, taken, value);
+                let extent = |axis| e.extent(if residuals.knows_extent(e, value, axis) { value } else { saved }, axis);
+                let shaped = || e.sized(|shape| Op::CheckShape { shape }, &[saved], &e.ty(value).shape, extent);
+                let copy = if e.ty(saved).static_shape().is_some() { saved } else { e.append(&mut prologue, shaped) };
+                residuals.restored.insert(value, copy);
+            }
+            residuals.finish(e, prologue, &mut reverse);
+            regions.push(reverse);
+        }
+        let changed = Vec::from_iter(changed);
+        let sums = e.push(Op::If, inst.args.clone(), regions, e.types(&changed));
+        changed.into_iter().zip(sums).for_each(|(value, sum)| self.set_sum(value, sum));
+        Ok(())
+    }
+
+    /// The reverse is a `for` with as many steps. It carries the cotangents of the carried values, the sums of the
+    /// values from outside, and its positions on tapes whose entries differ in size.
+    pub fn reverse_loop(&mut self, inst: &mut Inst, cotangents: &[Option<Value>]) -> Result<(), Diagnostic> {
+        let (e, count) = (self.e, inst.results.len());
+        let inputs = inst.args[inst.args.len() - count..].to_vec();
+        let body = inst.regions.last_mut().expect("a loop has a body");
+        let carried = body.params[body.params.len() - count..].to_vec();
+        self.unstable.extend(&carried);
+        let active: Vec<_> = (0..count).filter(|&position| self.is_active(carried[position])).collect();
+
+        let mut reverse = ReverseLoop::new(e);
+        let mut seeds = vec![None; count];
+        active.iter().for_each(|&position| seeds[position] = Some(e.fresh(e.ty(carried[position]))));
+        let (insts, scope) =
+            self.reverse_region(body, &seeds, Scope { carried: Some(Vec::new()), ..Scope::default() })?;
+        reverse.body.insts = insts;
+        e.set_span(inst.span);
+        for &position in &active {
+            let (param, last) = (carried[position], cotangents[position]);
+            let last = e.conform(last.unwrap_or_else(|| e.zeros_like(inst.results[position])), &e.ty(param));
+            let sum = || scope.sums.get(&param).copied().unwrap_or_else(|| e.zeros_like(param));
+            let next = e.append(&mut reverse.body.insts, sum);
+            reverse.carry(last, seeds[position].expect("it is active"), next);
+        }
+        let outer = scope.carried.unwrap_or_default();
+        for &(value, param) in &outer {
+            reverse.carry(self.sum_or_zeros(value), param, scope.sums[&value]);
+        }
+
+        let mut residuals = Residuals::plan(self, body, &mut reverse.body, true);
+        residuals.save_extents(e, body);
+        let results = reverse.finish(e, inst, residuals);
+        outer.iter().zip(&results[active.len()..]).for_each(|(&(value, _), &sum)| self.set_sum(value, sum));
+        active.iter().zip(&results).for_each(|(&position, &dx)| self.add_with(inputs[position], || dx));
+        Ok(())
+    }
+}
+
+/// Makes a value of one branch a new result of the `if`, and gives that.
+fn return_from_branch(e: &Emitter, inst: &mut Inst, taken: usize, value: Value) -> Value {
+    let mut ty = e.ty(value);
+    let other = &mut inst.regions[1 - taken];
+    let placeholder = if ty.element_count().is_some_and(|count| count <= MAX_PLACEHOLDER_ELEMENTS) {
+        e.append(&mut other.insts, || e.zeros_like(value))
+    } else {
+        ty.shape[0] = None;
+        e.empty(ty.dtype, ty.shape.iter().map(|extent| extent.unwrap_or(0)).collect())
+    };
+    other.results.push(placeholder);
+    inst.regions[taken].results.push(value);
+    inst.results.push(e.fresh(ty));
+    inst.results[inst.results.len() - 1]
+}
+
+/// Makes a loop carry one more value, and gives its last state.
+fn carry(e: &Emitter, inst: &mut Inst, initial: Value, ty: Type, step: impl FnOnce(Value) -> Value) -> Value {
+    inst.regions.iter_mut().for_each(|region| region.params.push(e.fresh(ty.clone())));
+    let body = inst.regions.last_mut().expect("a loop has a body");
+    let param = body.params[body.params.len() - 1];
+    body.results.push(e.append(&mut body.insts, || step(param)));
+    inst.args.push(initial);
+    inst.results.push(e.fresh(ty));
+    inst.results[inst.results.len() - 1]
+}
+
+struct ReverseLoop {
+    initial: Vec<Value>,
+    body: Region,
+}
+
+impl ReverseLoop {
+    fn new(e: &Emitter) -> ReverseLoop {
+        let params = vec![e.fresh(Type::scalar(DType::I64))];
+        ReverseLoop { initial: Vec::new(), body: Region { params, ..Region::default() } }
+    }
+
+    fn carry(&mut self, initial: Value, param: Value, next: Value) {
+        self.initial.push(initial);
+        self.body.params.push(param);
+        self.body.results.push(next);
+    }
+
+    /// Gives `forward` a tape for each saved value, writes the reverse loop, and gives its results.
+    fn finish(mut self, e: &Emitter, forward: &mut Inst, mut residuals: Residuals) -> Vec<Value> {
+        let bounds = match forward.op {
+            Op::For => [forward.args[0], forward.args[1]],
+            _ => [e.int(0), carry(e, forward, e.int(0), Type::scalar(DType::I64), |steps| e.add(steps, e.int(1)))],
+        };
+        let (last, mut prologue) = (e.sub(bounds[1], e.int(1)), Vec::new());
+        let step = e.append(&mut prologue, || e.sub(last, self.body.params[0]));
+        if forward.op == Op::For {
+            let index = || if e.as_int(bounds[0]) == Some(0) { step } else { e.add(bounds[0], step) };
+            residuals.restored.insert(forward.regions[0].params[0], e.append(&mut prologue, index));
+        }
+        let index = forward.regions[0].params.first().copied();
+        for value in residuals.saved.clone() {
+            let ty = e.ty(value);
+            let push = |tape| e.op(Op::Concat { axis: 0 }, &[tape, tape::flatten(e, value).0]);
+            let tape = carry(e, forward, e.empty(ty.dtype, vec![0]), tape::tape_type(ty.dtype), push);
+            let is_fixed = |axis| residuals.knows_extent(e, value, axis) && !depends_on(e, value, axis, index);
+            let length = (!e.axes(value).into_iter().all(is_fixed)).then(|| e.extent(tape, 0));
+            let copy = e.append(&mut prologue, || {
+                let extents = residuals.extents(e, value);
+                let size = e.product(&extents);
+                let start = length.map_or_else(|| e.product(&[step, size]), |length| self.step_back(e, length, size));
+                tape::read(e, tape, [start, size], &ty, &extents)
+            });
+            residuals.restored.insert(value, copy);
+        }
+        residuals.finish(e, prologue, &mut self.body);
+        let types = e.types(&self.body.params[1..]);
+        e.push(Op::For, [&bounds[..], &self.initial].concat(), vec![self.body], types)
+    }
+
+    /// A position that starts at the end of a tape, and goes back by `size` in each step.
+    fn step_back(&mut self, e: &Emitter, length: Value, size: Value) -> Value {
+        let end = e.fresh(Type::scalar(DType::I64));
+        let start = e.sub(end, size);
+        self.carry(length, end, start);
+        start
+    }
+}
+
+/// Whether an extent is the loop's index, which the reverse loop knows without a tape although it varies.
+fn depends_on(e: &Emitter, value: Value, axis: usize, index: Option<Value>) -> bool {
+    e.origin(value, axis).value().is_some_and(|origin| Some(origin) == index)
+}
