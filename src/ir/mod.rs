@@ -4,6 +4,7 @@
 
 mod attr;
 mod builder;
+mod constants;
 mod infer;
 mod module;
 mod op;
@@ -15,6 +16,7 @@ mod verify;
 
 pub use attr::{Attr, AttrKind, AttrSource};
 pub use builder::Builder;
+pub use constants::LargeConstants;
 pub use infer::infer;
 pub use module::{FuncId, Function, IRModule, Inst, Region, Value};
 pub(crate) use op::named_enum;

@@ -3,10 +3,12 @@
 mod autodiff;
 mod call_graph;
 mod names;
+mod canonical;
 mod prepare;
 mod specialize;
 
 pub use autodiff::{differentiate, return_gradients};
 pub use call_graph::CallGraph;
+pub use canonical::{canonicalize, normalize, optimize};
 pub use prepare::prepare;
 pub use specialize::{bind, pin_dims};
