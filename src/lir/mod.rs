@@ -221,7 +221,7 @@ pub struct Function {
     /// A function with a result does not run off the end.
     pub body: Vec<Stmt>,
     /// Uses no instruction beyond the architecture's first version, so it can run before the processor is checked.
-    /// Such a function has only integer scalars, and nothing is inlined into it.
+    /// Such a function has only scalars, computes with no floats, and nothing is inlined into it.
     pub baseline: bool,
     /// Runs once for each call of an entry or less often: compile it quickly and small, and do not inline it.
     pub cold: bool,
@@ -287,6 +287,10 @@ impl Module {
 
     pub fn function(&self, function: FuncRef) -> &Function {
         &self.functions[function.0 as usize]
+    }
+
+    pub fn global(&self, global: GlobalRef) -> &Global {
+        &self.globals[global.0 as usize]
     }
 
     pub fn find_function(&self, name: &str) -> Option<FuncRef> {

@@ -64,8 +64,7 @@ impl Verifier<'_> {
     fn function(&mut self) -> Checked {
         let Function { vars, param_count, baseline, .. } = self.function;
         require(vars[..*param_count].iter().all(|ty| ty.lanes == 1), "a parameter is a vector")?;
-        let plain = |ty: &Ty| ty.lanes == 1 && !ty.dtype.is_float();
-        require(!baseline || vars.iter().all(plain), "a baseline function has only integer scalars")?;
+        require(!baseline || vars.iter().all(|ty| ty.lanes == 1), "a baseline function has no vectors")?;
         let end = self.block(&self.function.body)?;
         require(end.is_none() || self.function.result.is_none(), "it runs off its end")
     }
@@ -222,6 +221,8 @@ impl Verifier<'_> {
             let is_condition = prim == Prim::Select && index == 0;
             self.expect(*arg, if is_condition { Ty { dtype: DType::Bool, ..from } } else { from })?;
         }
+        let on_floats = from.dtype.is_float() || ty.dtype.is_float();
+        require(!(self.function.baseline && on_floats), "a baseline function computes with no floats")?;
         require(takes(prim, from.dtype), "it does not take this type")?;
         require(prim.result_dtype(from.dtype) == ty.dtype, "it gives another type")
     }

@@ -2,8 +2,8 @@
 
 mod autodiff;
 mod call_graph;
-mod names;
 mod canonical;
+mod names;
 mod prepare;
 mod specialize;
 
