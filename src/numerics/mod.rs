@@ -14,6 +14,8 @@ pub mod order;
 mod power;
 mod prim;
 mod random;
+#[cfg(test)]
+mod tests;
 mod traits;
 mod trigonometry;
 

@@ -1,6 +1,6 @@
 //! Calls, branches, loops and effects. The stack is on the heap, so no program overflows the real one.
 
-use super::liveness::{self, Plan, Step};
+use super::liveness::{self, Plan, Step, Upkeep};
 use super::{Fault, Outcome, ops};
 use crate::backend::MAX_CALL_DEPTH;
 use crate::diagnostics::Code;
@@ -31,7 +31,27 @@ pub(super) fn call(
 }
 
 /// The live values of one call.
-type Values = FxHashMap<Value, Tensor>;
+#[derive(Default)]
+struct Values {
+    tensors: FxHashMap<Value, Tensor>,
+    /// These outlive their tensors.
+    shapes: FxHashMap<Value, Vec<i64>>,
+}
+
+impl Values {
+    fn define(&mut self, names: &[Value], tensors: impl IntoIterator<Item = Tensor>, upkeep: &Upkeep) {
+        self.tensors.extend(names.iter().copied().zip(tensors));
+        self.shapes.extend(upkeep.measured.iter().map(|name| (*name, self.tensors[name].shape().to_vec())));
+        for name in &upkeep.dead {
+            self.tensors.remove(name);
+        }
+    }
+
+    fn read(&mut self, names: &[Value], last_uses: &[bool]) -> Vec<Tensor> {
+        let mut read = |name, last| if last { self.tensors.remove(name) } else { self.tensors.get(name).cloned() };
+        names.iter().zip(last_uses).map(|(name, &last)| read(name, last).expect("the value is live")).collect()
+    }
+}
 
 struct Machine<'a> {
     module: &'a IRModule,
@@ -67,11 +87,11 @@ impl<'a> Machine<'a> {
         loop {
             let &Cursor { region, plan, position, .. } = self.stack.last().expect("a region is running");
             if let Some(inst) = region.insts.get(position) {
-                let args = self.read(&inst.args, &plan.steps[position].last_uses);
-                self.start(&inst.op, args).map_err(|fault| Fault { span: inst.span, ..fault })?;
+                let args = self.values.read(&inst.args, &plan.steps[position].last_uses);
+                self.start(inst, args).map_err(|fault| Fault { span: inst.span, ..fault })?;
                 continue;
             }
-            let results = self.read(&region.results, &plan.last_uses);
+            let results = self.values.read(&region.results, &plan.last_uses);
             match self.stack.pop() {
                 Some(finished) if !self.stack.is_empty() => self.resume(finished.role, results),
                 _ => return Ok(results),
@@ -80,8 +100,8 @@ impl<'a> Machine<'a> {
     }
 
     /// Runs the current instruction, or enters its first region.
-    fn start(&mut self, op: &Op, mut args: Vec<Tensor>) -> Outcome<()> {
-        match op {
+    fn start(&mut self, inst: &Inst, mut args: Vec<Tensor>) -> Outcome<()> {
+        match &inst.op {
             Op::Call { callee } => self.call(*callee, args)?,
             Op::If => self.enter_own(if holds(&args[0]) { 0 } else { 1 }, Role::Branch, Vec::new()),
             Op::For => {
@@ -96,7 +116,8 @@ impl<'a> Machine<'a> {
             }
             Op::Assert { .. } if holds(&args[0]) => self.finish([]),
             Op::Assert { code, text } => return Err(Fault::new(*code, interleave(text, &args[1..]).to_string())),
-            _ => self.finish([ops::apply(op, args)?]),
+            Op::Dim { axis } => self.finish([Scalar::from(self.values.shapes[&inst.args[0]][*axis]).into()]),
+            op => self.finish([ops::apply(op, args)?]),
         }
         Ok(())
     }
@@ -151,28 +172,16 @@ impl<'a> Machine<'a> {
     }
 
     fn enter(&mut self, region: &'a Region, plan: &'a Plan, role: Role, args: Vec<Tensor>) {
-        self.define(&region.params, args, &plan.dead);
+        self.values.define(&region.params, args, &plan.on_entry);
         self.stack.push(Cursor { region, plan, position: 0, role });
     }
 
     /// Gives the current instruction its results, and moves on.
     fn finish(&mut self, results: impl IntoIterator<Item = Tensor>) {
         let (inst, step) = self.current();
-        self.define(&inst.results, results, &step.dead);
+        self.values.define(&inst.results, results, &step.afterwards);
         let top = self.stack.len() - 1;
         self.stack[top].position += 1;
-    }
-
-    fn define(&mut self, names: &[Value], tensors: impl IntoIterator<Item = Tensor>, dead: &[Value]) {
-        self.values.extend(names.iter().copied().zip(tensors));
-        for value in dead {
-            self.values.remove(value);
-        }
-    }
-
-    fn read(&mut self, names: &[Value], last_uses: &[bool]) -> Vec<Tensor> {
-        let mut read = |name, is_last| if is_last { self.values.remove(name) } else { self.values.get(name).cloned() };
-        names.iter().zip(last_uses).map(|(name, &is_last)| read(name, is_last).expect("the value is live")).collect()
     }
 }
 

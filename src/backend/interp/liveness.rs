@@ -1,12 +1,13 @@
 //! Where each value is used for the last time. An op that gets the only reference to a tensor may write into it.
+//!
+//! `dim` is no use in this sense: the shapes that it asks for are kept aside.
 
 use crate::ir::{Function, Inst, Op, Region, Value};
 use rustc_hash::FxHashSet;
 
 /// Runs parallel to a [`Region`].
 pub(super) struct Plan {
-    /// What is dead on the way in.
-    pub dead: Vec<Value>,
+    pub on_entry: Upkeep,
     pub steps: Vec<Step>,
     /// For each result, whether this is its last use.
     pub last_uses: Vec<bool>,
@@ -17,19 +18,33 @@ pub(super) struct Step {
     /// For each operand, whether this is its last use.
     pub last_uses: Vec<bool>,
     pub regions: Vec<Plan>,
-    /// What else is dead afterwards.
+    pub afterwards: Upkeep,
+}
+
+/// What to do once the parameters of a region or the results of an instruction have their values.
+pub(super) struct Upkeep {
+    /// Those whose shapes are asked for.
+    pub measured: Vec<Value>,
+    /// Any values that are dead now.
     pub dead: Vec<Value>,
 }
 
 pub(super) fn plan(function: &Function) -> Plan {
     let count = function.types.len();
-    let mut walk = Walk { live: vec![false; count], depth: vec![0; count], revived: Vec::new(), loops: Vec::new() };
+    let mut walk = Walk {
+        live: vec![false; count],
+        measured: vec![false; count],
+        depth: vec![0; count],
+        revived: Vec::new(),
+        loops: Vec::new(),
+    };
     walk.region(&function.body)
 }
 
 /// Goes through a function backwards.
 struct Walk {
     live: Vec<bool>,
+    measured: Vec<bool>,
     /// How many loops lie around each value's definition.
     depth: Vec<usize>,
     /// The values in the order in which they became live, so that a branch can be undone.
@@ -46,32 +61,36 @@ impl Walk {
         let last_uses = self.uses(&region.results);
         let mut steps: Vec<_> = region.insts.iter().rev().map(|inst| self.inst(inst)).collect();
         steps.reverse();
-        Plan { dead: self.definitions(&region.params), steps, last_uses }
+        Plan { on_entry: self.definitions(&region.params), steps, last_uses }
     }
 
     fn inst(&mut self, inst: &Inst) -> Step {
-        let mut dead = self.definitions(&inst.results);
+        let mut afterwards = self.definitions(&inst.results);
         let regions = match inst.op {
+            Op::Dim { .. } => {
+                self.measured[inst.args[0].index()] = true;
+                return Step { last_uses: Vec::new(), regions: Vec::new(), afterwards };
+            }
             Op::If => self.branches(&inst.regions[0], &inst.regions[1]),
             Op::For | Op::While => {
                 self.loops.push(Vec::new());
                 let regions = inst.regions.iter().map(|region| self.region(region)).collect();
                 let outside = self.loops.pop().unwrap_or_default();
                 self.revived.extend(&outside);
-                dead.extend(outside);
+                afterwards.dead.extend(outside);
                 regions
             }
             _ => Vec::new(),
         };
-        Step { last_uses: self.uses(&inst.args), regions, dead }
+        Step { last_uses: self.uses(&inst.args), regions, afterwards }
     }
 
     /// Each branch drops what only the other one needs.
     fn branches(&mut self, first: &Region, second: &Region) -> Vec<Plan> {
         let (mut first, first_needs) = self.branch(first);
         let (mut second, second_needs) = self.branch(second);
-        first.dead.extend(second_needs.difference(&first_needs));
-        second.dead.extend(first_needs.difference(&second_needs));
+        first.on_entry.dead.extend(second_needs.difference(&first_needs));
+        second.on_entry.dead.extend(first_needs.difference(&second_needs));
         for &value in first_needs.union(&second_needs) {
             self.live[value.index()] = true;
             self.revived.push(value);
@@ -86,9 +105,11 @@ impl Walk {
         (plan, self.revived.drain(start..).filter(|value| std::mem::take(&mut self.live[value.index()])).collect())
     }
 
-    /// Gives those that nothing uses.
-    fn definitions(&mut self, values: &[Value]) -> Vec<Value> {
-        values.iter().copied().filter(|value| !std::mem::take(&mut self.live[value.index()])).collect()
+    fn definitions(&mut self, values: &[Value]) -> Upkeep {
+        Upkeep {
+            measured: values.iter().copied().filter(|value| self.measured[value.index()]).collect(),
+            dead: values.iter().copied().filter(|value| !std::mem::take(&mut self.live[value.index()])).collect(),
+        }
     }
 
     fn uses(&mut self, values: &[Value]) -> Vec<bool> {

@@ -32,6 +32,12 @@ pub(super) fn concat(mut parts: Vec<Tensor>, axis: usize, shape: &[i64]) -> Outc
 
 pub(super) fn slice(x: &Tensor, axes: &[usize], bounds: &[Tensor], shape: &[i64]) -> Outcome<Tensor> {
     let (strides, start) = window(x, axes, bounds, shape)?;
+    // A loop that trims a tape must not copy it each time. A small slice is copied, so that `x` can still change in place.
+    if axes == [0] && bounds[1].get(0).as_i64() == 1 && count(shape) > x.element_count() / 2 {
+        let size = x.dtype().size();
+        let shared = x.bytes().slice(start * size..(start + count(shape)) * size);
+        return Ok(Tensor::from_bytes(x.dtype(), shape.to_vec(), shared).expect("whole rows are contiguous"));
+    }
     read(x, shape, positions(shape, strides, start))
 }
 
