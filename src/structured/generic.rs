@@ -1,7 +1,7 @@
 //! A loop nest with a scalar body: `linalg.generic` with one result.
 
 use super::{Operand, ScalarOp};
-use crate::ir::{DType, Reduction, Value};
+use crate::ir::{DType, Reduction, Scalar, Value};
 
 /// A position in [`Body::nodes`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -48,6 +48,10 @@ impl Body {
 
     pub fn dtype(&self, id: NodeId) -> DType {
         self.nodes[id.index()].1
+    }
+
+    pub fn constant(&self, id: NodeId) -> Option<Scalar> {
+        if let Node::Outer(Operand::Const(value)) = self.node(id) { Some(*value) } else { None }
     }
 }
 

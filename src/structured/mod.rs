@@ -6,9 +6,15 @@
 //! Values are immutable. One of rank 0 is a scalar, never a tensor. Only `Check` fails: every other op is given
 //! extents that agree and positions that are in range. Positions and extents are `i64`.
 
+mod body_builder;
+mod builder;
 mod generic;
+mod integers;
 
+pub use body_builder::BodyBuilder;
+pub use builder::{Builder, Nest};
 pub use generic::{Body, Generic, Index, Kind, Node, NodeId, Order};
+pub use integers::{Folded, Integers, fold};
 
 use crate::diagnostics::{Code, Span};
 use crate::ir::{FuncId, Scalar, Signature, Tensor, Type, Value};

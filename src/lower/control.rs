@@ -1,0 +1,106 @@
+//! Functions, calls, branches and loops.
+
+use super::{Lowered, Lowering, Role, Unreachable};
+use crate::ir::{self, DType, FuncId, Scalar, Type};
+use crate::numerics;
+use crate::structured::{Function, Op, Operand, Region};
+
+impl Lowering<'_> {
+    /// With `forwards`, the function only calls the lowering of `id` as a callee.
+    pub(super) fn function(mut self, id: FuncId, role: Role, forwards: bool) -> Function {
+        let source = self.source;
+        let params = self.out.open(&source.param_types());
+        let mut results = if forwards { Ok(self.call(id, &params)) } else { self.body(&source.body, &params) };
+        if let (Role::Entry, Ok(results)) = (role, &mut results) {
+            results.iter_mut().for_each(|result| *result = self.canonical_nans(*result));
+        }
+        let body = self.close(results, &source.result_types);
+        let signature = source.signature.clone().filter(|_| role == Role::Entry);
+        Function { body, result_types: source.result_types.clone(), signature, ..self.out.function }
+    }
+
+    pub(super) fn call(&mut self, callee: FuncId, args: &[Operand]) -> Vec<Operand> {
+        let function = self.module.function(callee);
+        let args = self.cast_all(args, &function.param_types());
+        let (index, _) = self.wanted.insert_full((callee, Role::Callee));
+        self.out.push(Op::Call(FuncId(index as u32), args), Vec::new(), &function.result_types)
+    }
+
+    pub(super) fn control(&mut self, inst: &ir::Inst, args: &[Operand]) -> Vec<Operand> {
+        let types = self.types(&inst.results);
+        let (op, regions) = match inst.op {
+            ir::Op::If => {
+                (Op::If(args[0]), inst.regions.iter().map(|branch| self.region(branch, &[], &types)).collect())
+            }
+            ir::Op::For => {
+                let initial = self.cast_all(&args[2..], &types);
+                let params = [&[Type::scalar(DType::I64)], &types[..]].concat();
+                (
+                    Op::For { start: args[0], end: args[1], initial },
+                    vec![self.region(&inst.regions[0], &params, &types)],
+                )
+            }
+            _ => {
+                let initial = self.cast_all(args, &types);
+                let test = self.region(&inst.regions[0], &types, &[Type::scalar(DType::Bool)]);
+                (Op::While(initial), vec![test, self.region(&inst.regions[1], &types, &types)])
+            }
+        };
+        self.out.span = inst.span;
+        self.out.push(op, regions, &types)
+    }
+
+    fn region(&mut self, region: &ir::Region, params: &[Type], results: &[Type]) -> Region {
+        let params = self.out.open(params);
+        let values = self.body(region, &params);
+        self.close(values, results)
+    }
+
+    fn body(&mut self, region: &ir::Region, params: &[Operand]) -> Lowered<Vec<Operand>> {
+        self.bind(&region.params, params);
+        for inst in &region.insts {
+            let results = self.inst(inst)?;
+            self.bind(&inst.results, &results);
+        }
+        Ok(region.results.iter().map(|result| self.values[result.index()]).collect())
+    }
+
+    fn close(&mut self, results: Lowered<Vec<Operand>>, types: &[Type]) -> Region {
+        let results = results.unwrap_or_else(|Unreachable| types.iter().map(|ty| self.placeholder(ty)).collect());
+        let results = self.cast_all(&results, types);
+        self.out.close(results)
+    }
+
+    fn placeholder(&mut self, ty: &Type) -> Operand {
+        if ty.rank() == 0 {
+            return Operand::Const(Scalar::int(ty.dtype, 0));
+        }
+        self.out.empty(ty.dtype, ty.shape.iter().map(|extent| extent.unwrap_or(0).into()).collect()).into()
+    }
+
+    fn canonical_nans(&mut self, x: Operand) -> Operand {
+        let extents = self.out.extents(x);
+        if !self.out.ty(x).dtype.is_float() {
+            return x;
+        }
+        if extents.is_empty() {
+            return numerics::canonical_nan(&mut self.out, x);
+        }
+        self.out.map(&extents, |nest| {
+            let element = nest.load_along(x, 0..extents.len());
+            numerics::canonical_nan(&mut nest.body, element)
+        })
+    }
+
+    fn cast_all(&mut self, values: &[Operand], types: &[Type]) -> Vec<Operand> {
+        values.iter().zip(types).map(|(&value, ty)| self.out.cast(value, ty)).collect()
+    }
+
+    fn types(&self, values: &[ir::Value]) -> Vec<Type> {
+        values.iter().map(|&value| self.source.ty(value).clone()).collect()
+    }
+
+    fn bind(&mut self, values: &[ir::Value], lowered: &[Operand]) {
+        values.iter().zip(lowered).for_each(|(value, &operand)| self.values[value.index()] = operand);
+    }
+}
