@@ -1,0 +1,159 @@
+//! Runs a kernel as a function of its own: on this thread, or as tasks on the pool when it is worth waking.
+
+use super::unit::{LINE, Scope, Unit, aligned_stack, clamp, divide_up, offset, round_up};
+use crate::diagnostics::Code;
+use crate::ir::{DType, Value};
+use crate::lir::{Address, Builder, Expr, Operand, Stmt, Ty};
+use crate::runtime::Service;
+use indexmap::IndexSet;
+use std::ops::Range;
+
+/// A task is worth handing over from this many cycles on.
+const MIN_TASK_CYCLES: i64 = 20_000;
+/// From this many cycles for each, there are several tasks a thread, so that a slow thread does less.
+const BALANCED_TASK_CYCLES: i64 = 400_000;
+const MAX_STACK_SCRATCH: i64 = 16 << 10;
+
+pub struct Launch {
+    pub name: &'static str,
+    /// The scalars and tensors that the kernel names. Their extents come along.
+    pub values: Vec<Value>,
+    /// Further scalars.
+    pub extras: Vec<Operand>,
+    /// An estimate for one thread.
+    pub cycles: Operand,
+    pub tasks_per_thread: i64,
+    /// Bytes that each running task has to itself.
+    pub scratch: Operand,
+}
+
+pub struct Task {
+    pub index: Operand,
+    pub count: Operand,
+    pub scratch: Operand,
+    pub extras: Vec<Operand>,
+}
+
+/// Part `index` of `count` nearly equal parts of `0..total`, cut at multiples of `granule`.
+pub fn share(b: &mut Builder, total: Operand, granule: i64, index: Operand, count: Operand) -> Range<Operand> {
+    if count.as_int() == Some(1) {
+        return 0.into()..total;
+    }
+    let (granules, next) = (divide_up(b, total, granule), b.add(index, 1));
+    let [start, end] = [index, next].map(|index| {
+        let scaled = b.mul(granules, index);
+        let cut = b.div(scaled, count);
+        let cut = b.mul(cut, granule);
+        b.min(cut, total)
+    });
+    start..end
+}
+
+/// A block with one reference. If there is no memory, the function in hand returns the error.
+pub fn allocate(b: &mut Builder, unit: &Unit, context: Operand, bytes: Operand) -> Operand {
+    let block = unit.call(b, Service::Allocate, &[context, bytes]);
+    fail_if_null(b, block);
+    block
+}
+
+pub fn fail_if_null(b: &mut Builder, address: Operand) {
+    let failed = b.eq(address, 0);
+    b.if_then(failed, |b| b.emit(Stmt::Return(Some(i64::from(Code::OUT_OF_MEMORY.0).into()))));
+}
+
+impl Launch {
+    pub fn run(
+        self,
+        b: &mut Builder,
+        scope: &Scope,
+        context: Operand,
+        kernel: impl FnOnce(&mut Builder, &mut Scope, Task),
+    ) {
+        let unit = scope.unit;
+        let (threads, tasks) = self.divide(b, unit, context);
+        let stride = round_up(b, self.scratch, LINE);
+        let on_stack = stride.as_int().filter(|&bytes| bytes <= MAX_STACK_SCRATCH);
+        let heap = if on_stack.is_some() {
+            0.into()
+        } else {
+            let bytes = b.mul(stride, threads);
+            allocate(b, unit, context, bytes)
+        };
+
+        let mut capture =
+            Capture { inner: Builder::new(self.name, &[DType::I64; 3], Some(DType::I64)), words: IndexSet::new() };
+        let mut inner_scope = Scope { values: Default::default(), ..*scope };
+        for &value in &self.values {
+            let extents = scope.shapes.extents(value).iter().filter_map(|extent| extent.as_value());
+            for value in extents.chain([value]) {
+                inner_scope.values.extend(scope.values.get(&value).map(|&operand| (value, capture.take(b, operand))));
+            }
+        }
+        let extras = self.extras.iter().map(|&extra| capture.take(b, extra)).collect();
+        let [count, stride, inner_heap] = [tasks, stride, heap].map(|operand| capture.take(b, operand));
+        let Capture { mut inner, words } = capture;
+        let (index, worker) = (inner.param(1).into(), inner.param(2));
+        let scratch = match on_stack {
+            Some(0) => 0.into(),
+            Some(bytes) => aligned_stack(&mut inner, bytes),
+            None => offset(&mut inner, inner_heap, worker, stride),
+        };
+        kernel(&mut inner, &mut inner_scope, Task { index, count, scratch, extras });
+        inner.emit(Stmt::Return(Some(0.into())));
+        let function = unit.share(inner.finish());
+
+        let environment = b.value(Ty::I64, Expr::Stack(8 * words.len().max(1) as u32));
+        words.iter().enumerate().for_each(|(nth, &word)| b.store(Address::new(environment, 8 * nth as i32), word));
+        let is_alone = b.eq(tasks, 1);
+        b.if_else(
+            is_alone,
+            |b| _ = b.call(function, &[environment, 0.into(), 0.into()], Some(DType::I64)),
+            |b| {
+                let address = b.value(Ty::I64, Expr::FunctionAddress(function));
+                unit.call(b, Service::Parallel, &[context, address, environment, tasks]);
+            },
+        );
+        if on_stack.is_none() {
+            unit.call(b, Service::Release, &[context, heap]);
+        }
+    }
+
+    /// The most workers that may take part, and the number of tasks.
+    fn divide(&self, b: &mut Builder, unit: &Unit, context: Operand) -> (Operand, Operand) {
+        let is_large =
+            if unit.target.threads { b.le(2 * MIN_TASK_CYCLES, self.cycles) } else { Operand::Const(false.into(), 1) };
+        if is_large.as_int() == Some(0) {
+            return (1.into(), 1.into());
+        }
+        let (threads, tasks) = (b.copy(1), b.copy(1));
+        b.if_then(is_large, |b| {
+            let available = unit.call(b, Service::Threads, &[context]);
+            let worthwhile = b.div(self.cycles, MIN_TASK_CYCLES);
+            let (used, are_others) = (b.min(available, worthwhile), b.lt(1, available));
+            let long_tasks = b.div(self.cycles, BALANCED_TASK_CYCLES);
+            let rounds = b.div(long_tasks, used);
+            let most_rounds = b.select(are_others, self.tasks_per_thread, 1);
+            let rounds = clamp(b, rounds, 1, most_rounds);
+            let count = b.mul(used, rounds);
+            b.set(threads, available);
+            b.set(tasks, count);
+        });
+        (threads.into(), tasks.into())
+    }
+}
+
+/// Passes the caller's variables to a kernel through a block of words.
+struct Capture {
+    inner: Builder,
+    words: IndexSet<Operand>,
+}
+
+impl Capture {
+    fn take(&mut self, outer: &Builder, operand: Operand) -> Operand {
+        if let Operand::Const(..) = operand {
+            return operand;
+        }
+        let (nth, _) = self.words.insert_full(operand);
+        self.inner.load(outer.ty(operand), Address::new(self.inner.param(0), 8 * nth as i32))
+    }
+}

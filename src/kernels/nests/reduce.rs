@@ -1,0 +1,248 @@
+//! Reductions, in the two orders of [`crate::numerics::order`].
+
+use super::loops;
+use super::row::{self, Row, lane_numbers};
+use crate::ir::{DType, Reduction};
+use crate::kernels::maths::{Maths, extract, splat};
+use crate::kernels::nest::Nest;
+use crate::kernels::unit::{Scope, Unit, aligned_stack, divide_up, offset};
+use crate::lir::{Address, Builder, Expr, Operand, Ty, Var};
+use crate::numerics::order::{self, DEPTH};
+use crate::numerics::{self, Prim};
+use std::ops::Range;
+
+/// A body with more arithmetic than this hides the latency of its accumulator, and is not worth unrolling.
+const MAX_UNROLLED_ARITHMETIC: usize = 8;
+/// So few rows are combined in straight-line code: a pool's window, say.
+const MAX_UNROLLED_ROWS: i64 = 9;
+/// The vectors that go down the rows side by side.
+const STRIP: i64 = 4;
+/// The bytes of each row that one block of rows covers before the next block starts, so that memory is read in runs.
+const CHUNK_BYTES: i64 = 1024;
+
+#[derive(Clone, Copy)]
+struct Reducer<'a> {
+    unit: &'a Unit,
+    reduction: Reduction,
+    ty: Ty,
+}
+
+impl Reducer<'_> {
+    fn identity(self) -> Operand {
+        Operand::Const(numerics::identity(self.reduction, self.ty.dtype), self.ty.lanes)
+    }
+
+    fn combine(self, b: &mut Builder, x: impl Into<Operand>, y: impl Into<Operand>) -> Operand {
+        numerics::combine(&mut Maths { b, unit: self.unit, lanes: self.ty.lanes }, self.reduction, x.into(), y.into())
+    }
+
+    fn accumulate(self, b: &mut Builder, sum: Var, term: Operand) {
+        let next = self.combine(b, sum, term);
+        b.set(sum, next);
+    }
+
+    /// `term`, with the identity beyond the first `count` lanes.
+    fn masked(self, b: &mut Builder, term: Operand, count: Operand) -> Operand {
+        let dtype = if self.ty.dtype.size() == 8 { DType::I64 } else { DType::I32 };
+        let count = b.prim(Prim::Convert(dtype), &[count]);
+        let (numbers, count) = (lane_numbers(b, dtype, self.ty.lanes), splat(b, count, self.ty.lanes));
+        let exists = b.lt(numbers, count);
+        b.select(exists, term, self.identity())
+    }
+
+    /// Folds the upper half of the lanes onto the lower until one is left.
+    fn fold(self, b: &mut Builder, sums: &[Var]) -> Operand {
+        let mut sums: Vec<Operand> = sums.iter().map(|&sum| sum.into()).collect();
+        while sums.len() > 1 {
+            let upper = sums.split_off(sums.len() / 2);
+            sums = sums.into_iter().zip(upper).map(|(low, high)| self.combine(b, low, high)).collect();
+        }
+        let lanes = self.ty.lanes;
+        let halves = (0..lanes.ilog2()).rev().map(|level| 1 << level);
+        let folded = halves.fold(sums[0], |sum, half| {
+            let swapped = b.value(self.ty, Expr::Shuffle(sum, sum, (0..lanes).map(|lane| lane ^ half).collect()));
+            self.combine(b, sum, swapped)
+        });
+        extract(b, folded, 0)
+    }
+}
+
+/// The pairwise tree over blocks, kept as a stack of finished subtrees: one for each set bit of the count so far.
+struct Tree {
+    blocks: Operand,
+    stack: Operand,
+    /// Bytes from one entry to the next.
+    stride: i64,
+}
+
+/// What happens to the sums of one block.
+#[derive(Clone, Copy)]
+struct Merge {
+    /// They take in the entries from `top` down to `bottom`, and then go to `bottom`.
+    top: Operand,
+    bottom: Operand,
+    stride: i64,
+}
+
+impl Tree {
+    fn new(b: &mut Builder, count: Operand, block: i64, stride: i64) -> Tree {
+        let blocks = divide_up(b, count, block);
+        let blocks = b.max(blocks, 1);
+        let levels = blocks.as_int().map_or(48, |blocks| i64::from(blocks.ilog2()) + 1);
+        let stack = if blocks.as_int() == Some(1) { 0.into() } else { aligned_stack(b, levels * stride) };
+        Tree { blocks, stack, stride }
+    }
+
+    /// `body` gets a block's number, whether it is the last, and its merge unless it is the only one.
+    fn each_block(&self, b: &mut Builder, body: impl FnOnce(&mut Builder, Operand, Operand, Option<Merge>)) {
+        if self.blocks.as_int() == Some(1) {
+            return body(b, 0.into(), Operand::Const(true.into(), 1), None);
+        }
+        let (top, last) = (b.copy(self.stack), b.sub(self.blocks, 1));
+        b.for_range(0, self.blocks, 1, |b, block| {
+            let (bottom, bits, is_last) = (b.copy(top), b.copy(block), b.eq(block, last));
+            b.repeat(|b| {
+                let bit = b.and(bits, 1);
+                let has_sibling = b.ne(bit, 0);
+                b.break_unless(has_sibling);
+                b.advance(bottom, -self.stride);
+                let higher = b.prim(Prim::Shr, &[bits.into(), 1.into()]);
+                b.set(bits, higher);
+            });
+            let bottom = b.select(is_last, self.stack, bottom);
+            body(b, block, is_last, Some(Merge { top: top.into(), bottom, stride: self.stride }));
+            let next = b.add(bottom, self.stride);
+            b.set(top, next);
+        });
+    }
+}
+
+impl Merge {
+    /// `sums` lie side by side, from `column` bytes into each entry.
+    fn apply(self, b: &mut Builder, reducer: Reducer, sums: &[Var], column: Operand) {
+        let (entry, bottom) = (b.add(self.top, column), b.add(self.bottom, column));
+        let entry = b.copy(entry);
+        let address = |base: Operand, nth: usize| Address::new(base, (nth * reducer.ty.size()) as i32);
+        b.repeat(|b| {
+            let is_left = b.lt(bottom, entry);
+            b.break_unless(is_left);
+            b.advance(entry, -self.stride);
+            for (nth, &sum) in sums.iter().enumerate() {
+                let earlier = b.load(reducer.ty, address(entry.into(), nth));
+                reducer.accumulate(b, sum, earlier);
+            }
+        });
+        sums.iter().enumerate().for_each(|(nth, &sum)| b.store(address(bottom, nth), sum));
+    }
+}
+
+/// One element of the result, with vectors along the reduced axis.
+pub fn along_row(b: &mut Builder, scope: &Scope, nest: &Nest, reduction: Reduction, positions: &[Operand]) {
+    let (axis, dtype) = (nest.vector_axis(), nest.dtype());
+    let length = scope.product(b, &nest.extents[nest.rank..]);
+    let mut row = Row::prepared(b, scope, nest, positions, axis, row::lanes(scope, nest, axis));
+    let place = Address::new(row.address(b, nest.place).origin, 0);
+    let reducer = Reducer { unit: scope.unit, reduction, ty: Ty { dtype, lanes: row.lanes } };
+    let (width, lanes) = (if axis.is_some() { order::lanes(dtype) as i64 } else { 1 }, i64::from(row.lanes));
+    let block_length = width * DEPTH as i64;
+    Tree::new(b, length, block_length, 8).each_block(b, |b, block, is_last, merge| {
+        let start = b.mul(block, block_length);
+        let left = b.sub(length, start);
+        let count = b.min(left, block_length);
+        let sums: Vec<_> = (0..width / lanes).map(|_| b.copy(reducer.identity())).collect();
+        let unrolled = if nest.arithmetic() <= MAX_UNROLLED_ARITHMETIC { b.and(count, -width) } else { 0.into() };
+        let (unrolled_end, end) = (b.add(start, unrolled), b.add(start, count));
+        b.for_range(start, unrolled_end, width, |b, position| {
+            for (nth, &sum) in sums.iter().enumerate() {
+                let position = b.add(position, nth as i64 * lanes);
+                let term = row.value(b, position, None);
+                reducer.accumulate(b, sum, term);
+            }
+        });
+        // The accumulators take turns by rotating. The fold pairs the same ones however far they have turned.
+        loops::vectors(b, unrolled_end..end, row.lanes, |b, position, count| {
+            let term = row.value(b, position, count);
+            let term = count.map_or(term, |count| reducer.masked(b, term, count));
+            let next = reducer.combine(b, sums[0], term);
+            let next = b.copy(next);
+            sums.windows(2).for_each(|pair| b.set(pair[0], pair[1]));
+            b.set(sums[sums.len() - 1], next);
+        });
+        let sum = reducer.fold(b, &sums);
+        let sum = b.copy(sum);
+        if let Some(merge) = merge {
+            merge.apply(b, Reducer { ty: Ty::scalar(dtype), ..reducer }, &[sum], 0.into());
+        }
+        b.if_then(is_last, |b| b.store(place, sum));
+    });
+}
+
+/// Some columns of the result, with vectors along them.
+pub fn across_rows(
+    b: &mut Builder,
+    scope: &Scope,
+    nest: &Nest,
+    reduction: Reduction,
+    positions: &[Operand],
+    axis: Option<usize>,
+    columns: Range<Operand>,
+) {
+    let lanes = row::lanes(scope, nest, axis);
+    let reducer = Reducer { unit: scope.unit, reduction, ty: Ty { dtype: nest.dtype(), lanes } };
+    let reduced = loops::loops(b, scope, nest, nest.rank..nest.extents.len());
+    let rows = loops::count(b, &reduced);
+    let mut output = Row::new(scope, nest, positions, axis, lanes);
+    let place = output.address(b, nest.place);
+    let is_light = nest.arithmetic() <= MAX_UNROLLED_ARITHMETIC;
+
+    if let Some(rows) = rows.as_int().filter(|&rows| rows <= 1 || (is_light && rows <= MAX_UNROLLED_ROWS)) {
+        let prepare = |nth: i64| {
+            let mut positions = positions.to_vec();
+            loops::unflatten(b, &reduced, nth.into(), &mut positions);
+            Row::prepared(b, scope, nest, &positions, axis, lanes)
+        };
+        let rows: Vec<_> = (0..rows).map(prepare).collect();
+        return loops::vectors(b, columns, lanes, |b, position, count| {
+            let sum = rows.iter().fold(reducer.identity(), |sum, row| {
+                let term = row.value(b, position, count);
+                reducer.combine(b, sum, term)
+            });
+            output.store(b, place, position, count, sum);
+        });
+    }
+
+    let size = nest.dtype().size() as i64;
+    let tree = Tree::new(b, rows, DEPTH as i64, CHUNK_BYTES);
+    b.for_range(columns.start, columns.end, CHUNK_BYTES / size, |b, chunk| {
+        let chunk_end = b.add(chunk, CHUNK_BYTES / size);
+        let chunk_end = b.min(chunk_end, columns.end);
+        tree.each_block(b, |b, block, is_last, merge| {
+            let (first, end) = (b.mul(block, DEPTH as i64), offset(b, DEPTH as i64, block, DEPTH as i64));
+            let end = b.min(end, rows);
+            let strip = |b: &mut Builder, position: Operand, vectors: i64, count: Option<Operand>| {
+                let sums: Vec<_> = (0..vectors).map(|_| b.copy(reducer.identity())).collect();
+                let starts: Vec<_> = (0..vectors).map(|nth| b.add(position, nth * i64::from(lanes))).collect();
+                loops::walk(b, &reduced, first..end, positions, |b, positions, _| {
+                    let row = Row::prepared(b, scope, nest, positions, axis, lanes);
+                    for (&sum, &start) in sums.iter().zip(&starts) {
+                        let term = row.value(b, start, count);
+                        reducer.accumulate(b, sum, term);
+                    }
+                });
+                if let Some(merge) = merge {
+                    let column = b.sub(position, chunk);
+                    let column = b.mul(column, size);
+                    merge.apply(b, reducer, &sums, column);
+                }
+                b.if_then(is_last, |b| {
+                    sums.iter().zip(&starts).for_each(|(&sum, &start)| output.store(b, place, start, count, sum.into()))
+                });
+            };
+            let (length, width) = (b.sub(chunk_end, chunk), STRIP * i64::from(lanes));
+            let wide = if is_light { b.and(length, -width) } else { 0.into() };
+            let wide_end = b.add(chunk, wide);
+            b.for_range(chunk, wide_end, width, |b, position| strip(b, position, STRIP, None));
+            loops::vectors(b, wide_end..chunk_end, lanes, |b, position, count| strip(b, position, 1, count));
+        });
+    });
+}

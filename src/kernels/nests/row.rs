@@ -1,0 +1,293 @@
+//! Evaluates a nest's body along one axis, a vector at a time.
+//!
+//! What stays the same along the axis is computed once, when the row is made, and so are the addresses.
+
+use crate::ir::{DType, Value};
+use crate::kernels::maths::{self, Maths, extract, gather, splat};
+use crate::kernels::nest::{Change, Nest, inputs};
+use crate::kernels::unit::{Scope, offset};
+use crate::lir::{Address, Builder, Expr, Operand, Stmt, Ty};
+use crate::numerics::Prim;
+use crate::structured::{Index, Node, NodeId, ScalarOp};
+
+/// `origin + slope * position`.
+#[derive(Clone, Copy)]
+pub struct Line {
+    pub origin: Operand,
+    pub slope: Operand,
+}
+
+pub struct Row<'a> {
+    scope: &'a Scope<'a>,
+    nest: &'a Nest,
+    positions: Vec<Operand>,
+    axis: Option<usize>,
+    pub lanes: u8,
+    changes: Vec<Change>,
+    /// By node: a scalar that does not change, or a position that changes linearly.
+    lines: Vec<Option<Line>>,
+    /// By load: its address, less what its arbitrary indices add.
+    addresses: Vec<Option<Line>>,
+    splats: Vec<Option<Operand>>,
+}
+
+/// As many lanes as fit a register, for the widest type that changes along `axis`.
+pub fn lanes(scope: &Scope, nest: &Nest, axis: Option<usize>) -> u8 {
+    let Some(axis) = axis else { return 1 };
+    let changes = nest.changes(1 << axis);
+    let mut is_vector = vec![false; changes.len()];
+    is_vector[nest.roots()[0].index()] = true;
+    let mut widest = 4;
+    for id in nest.ids().rev() {
+        if !is_vector[id.index()] {
+            continue;
+        }
+        let (node, dtype) = &nest.body.nodes[id.index()];
+        widest = widest.max(dtype.size());
+        if changes[id.index()] != Change::Arbitrary {
+            continue;
+        }
+        if let Node::Apply(ScalarOp::Math(function), args) = node {
+            widest = widest.max(maths::widest_type(*function, &vec![*dtype; args.len()]));
+        }
+        for input in inputs(node) {
+            is_vector[input.index()] |= nest.load(id).is_none() || changes[input.index()] == Change::Arbitrary;
+        }
+    }
+    (scope.unit.target.vector_bytes / widest) as u8
+}
+
+impl<'a> Row<'a> {
+    /// `positions` has the other axes' positions. Nothing is computed until it is asked for.
+    pub fn new(scope: &'a Scope<'a>, nest: &'a Nest, positions: &[Operand], axis: Option<usize>, lanes: u8) -> Row<'a> {
+        let changes = nest.changes(axis.map_or(0, |axis| 1 << axis));
+        let unknown = vec![None; changes.len()];
+        let splats = vec![None; changes.len()];
+        Row {
+            scope,
+            nest,
+            positions: positions.to_vec(),
+            axis,
+            lanes,
+            changes,
+            lines: unknown.clone(),
+            addresses: unknown,
+            splats,
+        }
+    }
+
+    /// A row that is ready for [`Row::value`].
+    pub fn prepared(
+        b: &mut Builder,
+        scope: &'a Scope<'a>,
+        nest: &'a Nest,
+        positions: &[Operand],
+        axis: Option<usize>,
+        lanes: u8,
+    ) -> Row<'a> {
+        let mut row = Row::new(scope, nest, positions, axis, lanes);
+        row.prepare(b, nest.roots()[0], &mut vec![false; nest.body.nodes.len()]);
+        row
+    }
+
+    fn prepare(&mut self, b: &mut Builder, id: NodeId, seen: &mut [bool]) {
+        if std::mem::replace(&mut seen[id.index()], true) {
+            return;
+        }
+        match self.changes[id.index()] {
+            Change::Uniform => {
+                let scalar = self.line(b, id).origin;
+                self.splats[id.index()] = Some(splat(b, scalar, self.lanes));
+            }
+            Change::Linear => _ = self.line(b, id),
+            Change::Arbitrary => {
+                let is_load = self.nest.load(id).is_some();
+                if is_load {
+                    self.address(b, id);
+                }
+                for input in inputs(self.nest.body.node(id)) {
+                    if !is_load || self.changes[input.index()] == Change::Arbitrary {
+                        self.prepare(b, input, seen);
+                    }
+                }
+            }
+        }
+    }
+
+    fn axis_line(&self, axis: usize) -> Line {
+        if self.axis == Some(axis) { Line { origin: 0.into(), slope: 1.into() } } else { fixed(self.positions[axis]) }
+    }
+
+    fn line(&mut self, b: &mut Builder, id: NodeId) -> Line {
+        if let Some(line) = self.lines[id.index()] {
+            return line;
+        }
+        let line = match self.nest.body.node(id) {
+            &Node::Axis(axis) => self.axis_line(axis),
+            &Node::Outer(operand) => fixed(self.scope.get(operand)),
+            Node::Load(..) => {
+                let address = self.address(b, id).origin;
+                fixed(b.load(Ty::scalar(self.nest.body.dtype(id)), Address::new(address, 0)))
+            }
+            Node::Apply(op, args) => {
+                let lines: Vec<_> = args.iter().map(|&arg| self.line(b, arg)).collect();
+                let origins: Vec<_> = lines.iter().map(|line| line.origin).collect();
+                let slope = match op {
+                    _ if self.changes[id.index()] == Change::Uniform => 0.into(),
+                    ScalarOp::Prim(Prim::Add) => b.add(lines[0].slope, lines[1].slope),
+                    ScalarOp::Prim(Prim::Sub) => b.sub(lines[0].slope, lines[1].slope),
+                    _ if self.changes[args[0].index()] == Change::Uniform => b.mul(lines[0].origin, lines[1].slope),
+                    _ => b.mul(lines[0].slope, lines[1].origin),
+                };
+                Line { origin: Maths { b, unit: self.scope.unit, lanes: 1 }.apply(*op, &origins), slope }
+            }
+        };
+        *self.lines[id.index()].insert(line)
+    }
+
+    /// The address of a load, in bytes.
+    pub fn address(&mut self, b: &mut Builder, load: NodeId) -> Line {
+        if let Some(address) = self.addresses[load.index()] {
+            return address;
+        }
+        let (tensor, indices) = self.nest.load(load).expect("only a load has an address");
+        let mut address = fixed(self.scope.get(tensor));
+        for (&index, stride) in indices.iter().zip(self.strides(b, tensor)) {
+            let line = match index {
+                Index::Whole(axis) => self.axis_line(axis),
+                Index::At(node) if self.changes[node.index()] == Change::Arbitrary => continue,
+                Index::At(node) => self.line(b, node),
+            };
+            address = Line {
+                origin: offset(b, address.origin, line.origin, stride),
+                slope: offset(b, address.slope, line.slope, stride),
+            };
+        }
+        *self.addresses[load.index()].insert(address)
+    }
+
+    /// A step along a merged loop is one along its last axis, whatever follows that in the tensor.
+    fn strides(&self, b: &mut Builder, tensor: Value) -> Vec<Operand> {
+        (1..=self.scope.shapes.extents(tensor).len()).map(|axis| self.scope.bytes(b, tensor, axis)).collect()
+    }
+
+    /// The addresses of the tensors that it reads in order, each with the size of an element.
+    pub fn streams(&self) -> impl Iterator<Item = (Value, Line)> {
+        let stream = |id: NodeId| {
+            Some((self.nest.load(id)?.0, self.addresses[id.index()].filter(|&address| self.is_dense(id, address))?))
+        };
+        self.nest.ids().filter_map(stream)
+    }
+
+    fn is_dense(&self, load: NodeId, address: Line) -> bool {
+        address.slope.as_int() == Some(self.nest.body.dtype(load).size() as i64)
+    }
+
+    /// The body's value from `position` on. With a `count`, only that many lanes mean anything, and at least one does.
+    pub fn value(&self, b: &mut Builder, position: Operand, count: Option<Operand>) -> Operand {
+        self.vector(b, self.nest.roots()[0], position, count, &mut self.splats.clone())
+    }
+
+    fn vector(
+        &self,
+        b: &mut Builder,
+        id: NodeId,
+        position: Operand,
+        count: Option<Operand>,
+        known: &mut [Option<Operand>],
+    ) -> Operand {
+        if let Some(vector) = known[id.index()] {
+            return vector;
+        }
+        let vector = match (self.lines[id.index()], self.nest.body.node(id)) {
+            (Some(line), _) => {
+                let first = offset(b, line.origin, position, line.slope);
+                let (first, slope, numbers) = (
+                    splat(b, first, self.lanes),
+                    splat(b, line.slope, self.lanes),
+                    lane_numbers(b, DType::I64, self.lanes),
+                );
+                offset(b, first, numbers, slope)
+            }
+            (None, Node::Apply(op, args)) => {
+                let args: Vec<_> = args.iter().map(|&arg| self.vector(b, arg, position, count, known)).collect();
+                Maths { b, unit: self.scope.unit, lanes: self.lanes }.apply(*op, &args)
+            }
+            (None, _) => self.load(b, id, position, count, known),
+        };
+        *known[id.index()].insert(vector)
+    }
+
+    fn load(
+        &self,
+        b: &mut Builder,
+        id: NodeId,
+        position: Operand,
+        count: Option<Operand>,
+        known: &mut [Option<Operand>],
+    ) -> Operand {
+        let ty = Ty { dtype: self.nest.body.dtype(id), lanes: self.lanes };
+        let (address, (tensor, indices)) =
+            self.addresses[id.index()].zip(self.nest.load(id)).expect("the row is prepared");
+        let mut scattered = Vec::new();
+        for (axis, index) in indices.iter().enumerate() {
+            if let &Index::At(node) = index
+                && self.changes[node.index()] == Change::Arbitrary
+            {
+                scattered.push((self.vector(b, node, position, count, known), self.scope.bytes(b, tensor, axis + 1)));
+            }
+        }
+        if scattered.is_empty() && self.is_dense(id, address) {
+            let address = b.address(address.origin, position, ty.dtype.size());
+            return load_part(b, ty, address, count);
+        }
+        let (start, mut first) = (offset(b, address.origin, position, address.slope), None);
+        gather(b, ty, |b, lane| {
+            let own = scattered.iter().fold(
+                offset(b, start, i64::from(lane), address.slope),
+                |address, &(indices, stride)| {
+                    let index = extract(b, indices, lane);
+                    offset(b, address, index, stride)
+                },
+            );
+            // A lane beyond the count reads where the first one does.
+            let (first, exists) =
+                (*first.get_or_insert(own), b.lt(i64::from(lane), count.unwrap_or(i64::from(self.lanes).into())));
+            Address::new(b.select(exists, own, first), 0)
+        })
+    }
+
+    /// Stores to the nest's place, whose address is `place`.
+    pub fn store(&self, b: &mut Builder, place: Line, position: Operand, count: Option<Operand>, value: Operand) {
+        if self.is_dense(self.nest.place, place) {
+            let address = b.address(place.origin, position, self.nest.dtype().size());
+            return store_part(b, address, value, count);
+        }
+        let start = offset(b, place.origin, position, place.slope);
+        for lane in 0..self.lanes {
+            let exists = b.lt(i64::from(lane), count.unwrap_or(i64::from(self.lanes).into()));
+            b.if_then(exists, |b| {
+                let (address, element) = (offset(b, start, i64::from(lane), place.slope), extract(b, value, lane));
+                b.store(Address::new(address, 0), element);
+            });
+        }
+    }
+}
+
+fn fixed(origin: Operand) -> Line {
+    Line { origin, slope: 0.into() }
+}
+
+/// 0, 1, 2, ...
+pub fn lane_numbers(b: &mut Builder, dtype: DType, lanes: u8) -> Operand {
+    let numbers: Vec<_> = (0..lanes).map(|lane| crate::ir::Scalar::int(dtype, lane.into()).into()).collect();
+    if lanes == 1 { numbers[0] } else { b.value(Ty { dtype, lanes }, Expr::Pack(numbers)) }
+}
+
+pub fn load_part(b: &mut Builder, ty: Ty, address: Address, count: Option<Operand>) -> Operand {
+    b.value(ty, count.map_or(Expr::Load(address), |count| Expr::LoadPart(address, count)))
+}
+
+pub fn store_part(b: &mut Builder, address: Address, value: Operand, count: Option<Operand>) {
+    b.emit(count.map_or(Stmt::Store(address, value), |count| Stmt::StorePart(address, value, count)));
+}

@@ -1,0 +1,117 @@
+//! Runs one nest, or several that take turns over blocks of rows.
+
+use super::{Sweep, loops};
+use crate::ir::Value;
+use crate::kernels::launch::{Launch, share};
+use crate::kernels::nest::Nest;
+use crate::kernels::unit::{LINE, Scope, clamp, round_up};
+use crate::lir::{Builder, Operand};
+use crate::structured::{Kind, Order};
+
+/// So little work is done in the caller, with no kernel of its own.
+const MAX_INLINE_CYCLES: i64 = 16;
+/// The most rows in a block, however short they are.
+const MAX_BLOCK_ROWS: i64 = 1024;
+
+/// `scope` has the address of each stage's target, unless that only ever holds one block.
+pub fn launch_stages(b: &mut Builder, scope: &Scope, context: Operand, stages: &[Nest], shared_axes: usize) {
+    let (split, granule) = match stages {
+        [only] => best_split(scope, only),
+        _ => (shared_axes, 1),
+    };
+    let cycles = stages.iter().fold(0.into(), |sum, stage| {
+        let cycles = cycles(b, scope, stage);
+        b.add(sum, cycles)
+    });
+    if let [only] = stages
+        && cycles.as_int().is_some_and(|cycles| cycles <= MAX_INLINE_CYCLES)
+    {
+        let rows = scope.product(b, &only.extents[..split]);
+        return emit_stage(b, scope, only, split, 0.into()..rows);
+    }
+    let inside: Vec<Value> =
+        stages.iter().map(Nest::target).filter(|target| !scope.values.contains_key(target)).collect();
+    let block = block_rows(b, scope, stages, split);
+    let scratch = inside.iter().fold(0.into(), |sum, &tensor| {
+        let bytes = block_bytes(b, scope, tensor, split, block);
+        b.add(sum, bytes)
+    });
+    let name = if stages.len() > 1 {
+        "rows"
+    } else if let Kind::Map(_) = stages[0].kind {
+        "map"
+    } else {
+        "reduce"
+    };
+    let values = stages.iter().flat_map(Nest::values).collect();
+    // One row cannot be shared.
+    let cycles = if stages[0].long_axes(0..split).is_empty() { 0.into() } else { cycles };
+    Launch { name, values, extras: vec![block], cycles, tasks_per_thread: 4, scratch }.run(
+        b,
+        scope,
+        context,
+        |b, scope, task| {
+            let total = scope.product(b, &stages[0].extents[..split]);
+            let rows = share(b, total, granule, task.index, task.count);
+            if let [only] = stages {
+                return emit_stage(b, scope, only, split, rows);
+            }
+            let block = task.extras[0];
+            b.for_range(rows.start, rows.end, block, |b, first| {
+                let (end, mut free) = (b.add(first, block), task.scratch);
+                let end = b.min(end, rows.end);
+                for &tensor in &inside {
+                    // The address that the tensor would have if its earlier rows lay in front of the block.
+                    let row = scope.bytes(b, tensor, split);
+                    let skipped = b.mul(first, row);
+                    scope.values.insert(tensor, b.sub(free, skipped));
+                    let bytes = block_bytes(b, scope, tensor, split, block);
+                    free = b.add(free, bytes);
+                }
+                stages.iter().for_each(|stage| emit_stage(b, scope, stage, split, first..end));
+            });
+        },
+    );
+}
+
+fn emit_stage(b: &mut Builder, scope: &Scope, nest: &Nest, split: usize, rows: std::ops::Range<Operand>) {
+    let (count, each) = (b.sub(rows.end, rows.start), scope.product(b, &nest.extents[split..nest.rank]));
+    let (has_rows, has_columns) = (b.lt(0, count), b.lt(0, each));
+    let has_elements = b.and(has_rows, has_columns);
+    b.if_then(has_elements, |b| Sweep::under(b, scope, nest, split, rows).emit(b, scope, nest));
+}
+
+/// The leading axes that threads share a lone nest by, and the multiple of positions that they take.
+fn best_split(scope: &Scope, nest: &Nest) -> (usize, i64) {
+    match (&nest.kind, &loops::merged_axes(scope, nest, 0..nest.rank)[..]) {
+        (Kind::Reduce(_, Order::AlongRow, _), _) => (nest.rank, 1),
+        (_, [_, .., columns]) => (columns[0], 1),
+        _ => (nest.rank, 32),
+    }
+}
+
+/// A rough time for one thread.
+pub fn cycles(b: &mut Builder, scope: &Scope, nest: &Nest) -> Operand {
+    let elements = scope.product(b, &nest.extents);
+    let vectors = b.div(elements, (scope.unit.target.vector_bytes / nest.dtype().size().max(4)) as i64);
+    b.mul(vectors, (nest.arithmetic() / 2 + nest.reads().len() + 1) as i64)
+}
+
+/// As many rows as keep what the stages touch in the first-level cache.
+fn block_rows(b: &mut Builder, scope: &Scope, stages: &[Nest], split: usize) -> Operand {
+    let longest = stages.iter().fold(1.into(), |longest, stage| {
+        let elements = scope.product(b, &stage.extents[split..]);
+        let bytes = b.mul(elements, stage.dtype().size().max(4) as i64);
+        b.max(longest, bytes)
+    });
+    let rows = b.div(scope.unit.target.l1_bytes as i64 / 4, longest);
+    let total = scope.product(b, &stages[0].extents[..split]);
+    let most = b.min(total, MAX_BLOCK_ROWS);
+    clamp(b, rows, 1, most)
+}
+
+fn block_bytes(b: &mut Builder, scope: &Scope, tensor: Value, split: usize, rows: Operand) -> Operand {
+    let row = scope.bytes(b, tensor, split);
+    let bytes = b.mul(row, rows);
+    round_up(b, bytes, LINE)
+}

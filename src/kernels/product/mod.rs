@@ -1,0 +1,200 @@
+//! Matrix products and convolutions.
+//!
+//! Every contraction is `C[batch, M, N] = A[batch, M, K] B[batch, K, N]`, where `N` is the result's last axis and the
+//! others each stand for any number of axes. `B` is packed into panels that stay in the second-level cache. `A` is read
+//! where it lies, through a table of row addresses and, if its rows have gaps, one of offsets along `K`. So a
+//! convolution reads its windows straight from the image.
+
+mod blocked;
+mod layout;
+mod micro;
+mod pack;
+mod skinny;
+
+use super::launch::{Launch, Task, fail_if_null, share};
+use super::nests::{Sweep, loops};
+use super::plan::Product;
+use super::unit::{Scope, clamp, divide_up, offset};
+use crate::lir::{Atomic, Builder, Expr, Operand, Ty};
+use crate::runtime::Service;
+use blocked::Blocking;
+use layout::{Layout, Matrices};
+use std::ops::Range;
+
+pub fn launch_product(b: &mut Builder, scope: &Scope, context: Operand, product: &Product) {
+    let values: Vec<_> = [&product.nest].into_iter().chain(&product.epilogue).flat_map(|nest| nest.values()).collect();
+    let elements = scope.product(b, &product.nest.extents[..product.nest.rank]);
+    let has_elements = b.lt(0, elements);
+    b.if_then(has_elements, |b| {
+        let layout = Layout::new(b, scope, &product.nest);
+        let is_skinny = skinny::applies(b, &layout);
+        b.if_else(
+            is_skinny,
+            |b| {
+                // Memory sets its pace, at a vector in two cycles or so.
+                let cycles = layout.vector_products(b);
+                let launch = Launch {
+                    name: "skinny",
+                    values: values.clone(),
+                    extras: Vec::new(),
+                    cycles: b.mul(cycles, 2),
+                    tasks_per_thread: 1,
+                    scratch: skinny::SCRATCH_BYTES.into(),
+                };
+                launch.run(b, scope, context, |b, scope, task| {
+                    let layout = Layout::new(b, scope, &product.nest);
+                    each_part(b, scope, product, &layout, &task, |b, part| {
+                        skinny::emit(b, &layout, part, task.scratch)
+                    });
+                });
+            },
+            |b| launch_blocked(b, scope, context, product, &layout, values.clone()),
+        );
+    });
+}
+
+fn launch_blocked(
+    b: &mut Builder,
+    scope: &Scope,
+    context: Operand,
+    product: &Product,
+    layout: &Layout,
+    values: Vec<crate::ir::Value>,
+) {
+    let is_packed_once = product.is_constant[layout.b_side] && layout.is_b_fixed() && !layout.is_b_usable_in_place();
+    let packed = is_packed_once.then(|| pack_once(b, scope, context, product, layout, values.clone()));
+    let (products, scratch) =
+        (layout.vector_products(b), Blocking::new(b, layout).scratch_bytes(b, layout, !is_packed_once));
+    let launch = Launch {
+        name: "product",
+        values,
+        extras: packed.into_iter().collect(),
+        cycles: b.div(products, 2),
+        tasks_per_thread: 1,
+        scratch,
+    };
+    launch.run(b, scope, context, |b, scope, task| {
+        let layout = Layout::new(b, scope, &product.nest);
+        let blocking = Blocking::new(b, &layout);
+        each_part(b, scope, product, &layout, &task, |b, part| {
+            blocking.emit(b, &layout, part, task.scratch, task.extras.first().copied())
+        });
+    });
+}
+
+/// The address of all of a constant `B` in panels, which the first call to get here packs.
+fn pack_once(
+    b: &mut Builder,
+    scope: &Scope,
+    context: Operand,
+    product: &Product,
+    layout: &Layout,
+    values: Vec<crate::ir::Value>,
+) -> Operand {
+    let cell = scope.unit.cell(b);
+    let packed = b.value(Ty::I64, Expr::Atomic(Atomic::Load, cell));
+    let (is_missing, packed) = (b.eq(packed, 0), b.copy(packed));
+    b.if_then(is_missing, |b| {
+        let (batches, each) = (loops::count(b, &layout.batch), pack::whole_bytes(b, layout));
+        let bytes = b.mul(batches, each);
+        let memory = scope.unit.call(b, Service::Persist, &[context, cell, bytes]);
+        fail_if_null(b, memory);
+        let launch = Launch {
+            name: "pack",
+            values,
+            extras: vec![memory],
+            cycles: 0.into(),
+            tasks_per_thread: 1,
+            scratch: 0.into(),
+        };
+        launch.run(b, scope, context, |b, scope, task| {
+            let layout = Layout::new(b, scope, &product.nest);
+            let (batches, each) = (loops::count(b, &layout.batch), pack::whole_bytes(b, &layout));
+            loops::walk(b, &layout.batch, 0.into()..batches, &layout.origin(), |b, positions, batch| {
+                let (source, panels) = (layout.b.at(b, positions), offset(b, task.extras[0], batch, each));
+                let stride = pack::panel_stride(b, &layout, layout.k);
+                pack::panels(b, &layout, source, 0.into()..layout.k, 0.into()..layout.n, panels, stride);
+            });
+        });
+        // Callers that race each pack a copy, and all copies are the same.
+        b.value(Ty::I64, Expr::Atomic(Atomic::Swap(memory), cell));
+        b.set(packed, memory);
+    });
+    packed.into()
+}
+
+/// A task's share of one matrix product of the batch.
+pub struct Part<'a> {
+    scope: &'a Scope<'a>,
+    product: &'a Product,
+    batch: Operand,
+    matrices: Matrices,
+    rows: Range<Operand>,
+    columns: Range<Operand>,
+}
+
+impl Part<'_> {
+    /// Runs the epilogue over a tile that has all of its sum.
+    fn finish(&self, b: &mut Builder, layout: &Layout, rows: Range<Operand>, columns: Range<Operand>) {
+        if let Some(epilogue) = &self.product.epilogue {
+            let rows = offset(b, rows.start, self.batch, layout.m)..offset(b, rows.end, self.batch, layout.m);
+            Sweep::tile(b, self.scope, epilogue, layout.column_axis, rows, columns).emit(b, self.scope, epilogue);
+        }
+    }
+}
+
+/// Tasks divide the columns where there are enough of them, since then no two pack the same panel. Else they divide
+/// the rows of the whole batch.
+fn each_part(
+    b: &mut Builder,
+    scope: &Scope,
+    product: &Product,
+    layout: &Layout,
+    task: &Task,
+    body: impl FnOnce(&mut Builder, &Part),
+) {
+    let batches = loops::count(b, &layout.batch);
+    let rows = b.mul(batches, layout.m);
+    let (column_tasks, row_tasks) =
+        if task.count.as_int() == Some(1) { (task.count, task.count) } else { grid(b, layout, batches, task.count) };
+    let (column_task, row_task) = (b.rem(task.index, column_tasks), b.div(task.index, column_tasks));
+    let columns = share(b, layout.n, layout.tile.columns(), column_task, column_tasks);
+    let rows = share(b, rows, 1, row_task, row_tasks);
+    let (first, end) = if layout.batch.is_empty() {
+        (0.into(), 1.into())
+    } else {
+        (b.div(rows.start, layout.m), divide_up(b, rows.end, layout.m))
+    };
+    loops::walk(b, &layout.batch, first..end, &layout.origin(), |b, positions, batch| {
+        let skipped = b.mul(batch, layout.m);
+        let [start, end] = [rows.start, rows.end].map(|row| {
+            let row = b.sub(row, skipped);
+            clamp(b, row, 0, layout.m)
+        });
+        let rows = if row_tasks.as_int() == Some(1) { 0.into()..layout.m } else { start..end };
+        let (has_rows, has_columns) = (b.lt(rows.start, rows.end), b.lt(columns.start, columns.end));
+        let has_work = b.and(has_rows, has_columns);
+        b.if_then(has_work, |b| {
+            let matrices = layout.matrices(b, positions, batch);
+            body(b, &Part { scope, product, batch, matrices, rows, columns });
+        });
+    });
+}
+
+/// How many of `tasks` go across the columns and how many down the rows, for shares that are about square.
+fn grid(b: &mut Builder, layout: &Layout, batches: Operand, tasks: Operand) -> (Operand, Operand) {
+    let (across, panels) = (b.copy(1), divide_up(b, layout.n, layout.tile.columns()));
+    let rows = b.mul(batches, layout.m);
+    let end = b.add(tasks, 1);
+    // The greatest divisor of `tasks` that leaves each share at least a quarter as wide as it is tall.
+    b.for_range(2, end, 1, |b, candidate| {
+        let (down, rest) = (b.div(tasks, candidate), b.rem(tasks, candidate));
+        let (width, height) = (b.mul(layout.n, down), b.mul(rows, candidate));
+        let width = b.mul(width, 4);
+        let conditions = [b.eq(rest, 0), b.le(height, width), b.le(candidate, panels), b.lt(batches, tasks)];
+        let is_better =
+            conditions.into_iter().reduce(|all, condition| b.and(all, condition)).expect("there are conditions");
+        b.if_then(is_better, |b| b.set(across, candidate));
+    });
+    (across.into(), b.div(tasks, across))
+}
