@@ -108,6 +108,16 @@ impl Builder {
         (extents, operands)
     }
 
+    /// `x` under exactly this type, which it must refine.
+    pub fn conform(&mut self, x: Value, ty: &Type) -> Value {
+        if self.ty(x) == ty {
+            return x;
+        }
+        let extents = (0..ty.rank()).filter(|&axis| ty.shape[axis].is_none()).map(|axis| self.dim(x, axis));
+        let args = [x].into_iter().chain(extents).collect();
+        self.push(Op::CheckShape { shape: ty.shape.clone() }, args, Vec::new(), vec![ty.clone()])[0]
+    }
+
     /// Returns `results`, declared with the types that they have.
     pub fn finish(mut self, results: Vec<Value>) -> Function {
         assert!(self.open.is_empty(), "a region is still open");

@@ -48,6 +48,23 @@ impl Inst {
         self.regions.iter().for_each(|region| region.walk(visit));
     }
 
+    /// Whether the op itself may fail a check at run time, or never end. What is in its regions does not count.
+    pub fn may_fail(&self, types: &[Type]) -> bool {
+        let mut operands = self.args.iter().map(|arg| &types[arg.index()]);
+        let is_dynamic = |ty: &Type| ty.shape.contains(&None);
+        match &self.op {
+            Op::Call { .. } | Op::While | Op::UpdateSlice { .. } | Op::ScatterAdd { .. } | Op::AddAlongAxis { .. } => {
+                true
+            }
+            Op::If | Op::For | Op::Dim { .. } | Op::Reduce { .. } | Op::Transpose { .. } | Op::Unsqueeze { .. } => {
+                false
+            }
+            op if op.reads_part() => true,
+            op if op.is_elementwise() && operands.clone().filter(|ty| ty.rank() > 0).count() < 2 => false,
+            op => op.dynamic_extent_count() > 0 || operands.any(is_dynamic),
+        }
+    }
+
     /// Visits its operands, and every value that its regions use.
     pub fn visit_uses(&self, visit: &mut impl FnMut(Value)) {
         self.args.iter().for_each(|&arg| visit(arg));

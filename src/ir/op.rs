@@ -265,6 +265,17 @@ impl Op {
         matches!(self, Op::Unary(_) | Op::Binary(_) | Op::Compare(_) | Op::Where | Op::Cast { .. })
     }
 
+    /// Whether it shows all the elements of its first operand, and nothing else, so that it needs no copy.
+    pub fn is_view(&self) -> bool {
+        matches!(self, Op::Reshape { .. } | Op::Squeeze { .. } | Op::Unsqueeze { .. } | Op::CheckShape { .. })
+            || matches!(self, Op::Broadcast { .. } | Op::Transpose { .. } | Op::Watch | Op::StopGradient)
+    }
+
+    /// Whether it reads only some elements of its first operand.
+    pub fn reads_part(&self) -> bool {
+        matches!(self, Op::Slice { .. } | Op::Gather { .. } | Op::TakeAlongAxis { .. })
+    }
+
     pub fn region_count(&self) -> usize {
         match self {
             Op::If | Op::While => 2,

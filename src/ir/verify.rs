@@ -37,7 +37,23 @@ pub fn verify(module: &IRModule) -> Checked {
         (results.and_then(|results| refine("the returned values", &results, &Vec::from_iter(&function.result_types))))
             .map_err(|error| in_function(function, error))?;
     }
-    Ok(())
+    verify_bools(module)
+}
+
+/// Many constants may share one buffer, which is then read once.
+fn verify_bools(module: &IRModule) -> Checked {
+    let (mut seen, mut valid) = (FxHashSet::default(), true);
+    for function in &module.functions {
+        function.body.walk(&mut |inst| {
+            if let Op::Const { value } = &inst.op
+                && value.dtype() == DType::Bool
+                && seen.insert(value.bytes().as_ptr_range())
+            {
+                valid &= value.bytes().iter().all(|&byte| byte <= 1);
+            }
+        });
+    }
+    if valid { Ok(()) } else { fail(Code::TYPE_MISMATCH, "a `bool` constant must hold only 0 and 1") }
 }
 
 /// What callers rely on, so that it is settled before any body is looked at.
@@ -162,7 +178,7 @@ impl<'a> Verifier<'a> {
             Op::For | Op::While => refine(what, &self.carried(inst, &args, &yields)?, &results),
             op => {
                 refine(what, &Vec::from_iter(&infer(op, &args)?), &results)?;
-                self.contents(inst)
+                if let Op::Backward { outputs } = op { self.watched(&inst.args[2 * outputs..]) } else { Ok(()) }
             }
         }
     }
@@ -189,19 +205,10 @@ impl<'a> Verifier<'a> {
         Ok(carried)
     }
 
-    /// What types alone do not show.
-    fn contents(&self, inst: &Inst) -> Checked {
-        match &inst.op {
-            Op::Const { value } if value.dtype() == DType::Bool && value.bytes().iter().any(|&byte| byte > 1) => {
-                fail(Code::TYPE_MISMATCH, "a `bool` constant must hold only 0 and 1")
-            }
-            Op::Backward { outputs } => {
-                match inst.args[2 * outputs..].iter().find(|target| self.states[target.index()] != State::Watched) {
-                    Some(target) => fail(Code::NOT_DIFFERENTIABLE, format!("target {target} is not a result of watch")),
-                    None => Ok(()),
-                }
-            }
-            _ => Ok(()),
+    fn watched(&self, targets: &[Value]) -> Checked {
+        match targets.iter().find(|target| self.states[target.index()] != State::Watched) {
+            Some(target) => fail(Code::NOT_DIFFERENTIABLE, format!("target {target} is not a result of watch")),
+            None => Ok(()),
         }
     }
 

@@ -1,5 +1,6 @@
-//! Names for the functions that passes add.
+//! The names of functions and of what entries take.
 
+use crate::diagnostics::{Code, Diagnostic, Span};
 use crate::ir::{FuncId, Function, IRModule, Op};
 use rustc_hash::FxHashMap;
 
@@ -42,4 +43,13 @@ pub fn detach_entries(module: &mut IRModule) {
             }
         });
     }
+}
+
+/// The error for a name on the command line that is none of `known`.
+pub fn unknown_name<'a>(message: String, known: impl IntoIterator<Item = &'a String>) -> Diagnostic {
+    const MAX_LISTED: usize = 20;
+    let mut listed: Vec<_> = known.into_iter().take(MAX_LISTED + 1).map(|name| format!("`{name}`")).collect();
+    listed.iter_mut().skip(MAX_LISTED).for_each(|name| *name = "...".to_owned());
+    let note = if listed.is_empty() { "there are none".to_owned() } else { format!("there are {}", listed.join(", ")) };
+    Diagnostic::error(Code::UNDEFINED_NAME, Span::NONE, message).note(note)
 }

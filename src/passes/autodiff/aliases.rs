@@ -1,6 +1,6 @@
 //! Values that are only other names for earlier ones.
 
-use crate::ir::{Builder, Function, Inst, Op, Region, Type, Value};
+use crate::ir::{Builder, Function, Op, Region, Type, Value};
 use rustc_hash::FxHashMap;
 
 /// Makes uses skip the branches and loops that hand a value on unchanged, which would otherwise end up on tapes.
@@ -54,16 +54,10 @@ fn remove_from(region: &mut Region, builder: &mut Builder, aliases: &mut FxHashM
     builder.open_region();
     for mut inst in std::mem::take(&mut region.insts) {
         if matches!(inst.op, Op::Watch | Op::StopGradient) {
-            let (x, result) = (resolve(aliases, inst.args[0]), inst.results[0]);
-            if builder.ty(x) == builder.ty(result) {
-                aliases.insert(result, x);
-                continue;
-            }
-            // The marker also hid some extents, and what follows may only verify without them.
-            let shape = builder.ty(result).shape.clone();
-            let extents = (0..shape.len()).filter(|&axis| shape[axis].is_none()).map(|axis| builder.dim(x, axis));
-            let args = [x].into_iter().chain(extents).collect();
-            inst = Inst { op: Op::CheckShape { shape }, args, ..inst };
+            // A marker may also hide extents, without which what follows would not verify.
+            let (x, ty) = (resolve(aliases, inst.args[0]), builder.ty(inst.results[0]).clone());
+            aliases.insert(inst.results[0], builder.conform(x, &ty));
+            continue;
         }
         inst.regions.iter_mut().for_each(|inner| remove_from(inner, builder, aliases));
         builder.region().insts.push(inst);

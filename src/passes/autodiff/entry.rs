@@ -2,7 +2,7 @@
 
 use crate::diagnostics::{Code, Diagnostic, Span};
 use crate::ir::{Builder, FuncId, IRModule, Op, Port, Scalar};
-use crate::passes::names::detach_entries;
+use crate::passes::names::{detach_entries, unknown_name};
 
 /// Makes an entry return its scalar result and then its gradients, for the parameters under the given paths or for
 /// all the float ones. It adds a `backward`, so it comes before [`super::differentiate`].
@@ -58,10 +58,8 @@ fn choose(ports: &[Port], paths: Option<&[String]>, entry: &str) -> Result<Vec<u
             |port: &Port| port.path.strip_prefix(path).is_some_and(|rest| rest.is_empty() || rest.starts_with('.'));
         let named: Vec<_> = (0..ports.len()).filter(|&position| is_inside(&ports[position])).collect();
         if named.is_empty() {
-            let known: Vec<_> = ports.iter().map(|port| format!("`{}`", port.path)).collect();
-            let error =
-                Diagnostic::error(Code::UNDEFINED_NAME, Span::NONE, format!("`{entry}` has no parameter `{path}`"));
-            return Err(if known.is_empty() { error } else { error.note(format!("it has {}", known.join(", "))) });
+            let known = ports.iter().map(|port| &port.path);
+            return Err(unknown_name(format!("`{entry}` has no parameter `{path}`"), known));
         }
         if !named.iter().any(is_float) {
             return Err(refuse(format!("`{path}` holds no floats, so it has no gradient")));

@@ -2,22 +2,15 @@
 
 use super::emit::Emitter;
 use super::origins::Origin;
-use super::rules::reads_part;
 use super::sweep::Sweep;
 use crate::ir::{Binary, Inst, Op, Region, Unary, Value};
 use indexmap::IndexSet;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-/// Whether the op shows all of its first operand's elements, without a copy.
-pub fn is_view(op: &Op) -> bool {
-    matches!(op, Op::Reshape { .. } | Op::Squeeze { .. } | Op::Unsqueeze { .. } | Op::CheckShape { .. })
-        || matches!(op, Op::Broadcast { .. } | Op::Transpose { .. } | Op::Watch | Op::StopGradient)
-}
-
 /// Whether its result is stable when its operands are.
 pub fn keeps_stable(e: &Emitter, inst: &Inst) -> bool {
     let is_index = || is_cheap(&inst.op) && e.rank(inst.results[0]) == 0 && !e.dtype(inst.results[0]).is_float();
-    is_view(&inst.op) || matches!(inst.op, Op::Const { .. } | Op::Slice { .. } | Op::Dim { .. }) || is_index()
+    inst.op.is_view() || matches!(inst.op, Op::Const { .. } | Op::Slice { .. } | Op::Dim { .. }) || is_index()
 }
 
 /// Whether computing an element costs less than storing and loading it.
@@ -25,7 +18,7 @@ fn is_cheap(op: &Op) -> bool {
     match op {
         Op::Unary(kind) => matches!(kind, Unary::Neg | Unary::Not | Unary::Abs | Unary::Relu),
         Op::Binary(kind) => *kind != Binary::Pow,
-        _ => op.is_elementwise() || is_view(op) || matches!(op, Op::Const { .. } | Op::Arange { .. }),
+        _ => op.is_elementwise() || op.is_view() || matches!(op, Op::Const { .. } | Op::Arange { .. }),
     }
 }
 
@@ -101,8 +94,8 @@ impl Residuals {
         // Saving the operands of these is never worse. A part of an unstable tensor is not among them: it would put
         // the whole tensor on a tape at each step.
         let is_free = |inst: &Inst| match &inst.op {
-            op if reads_part(op) || matches!(op, Op::Dim { .. }) => is_stable(&inst.args[0]),
-            op => is_view(op) && (sweep.e.rank(inst.results[0]) > 0 || is_stable(&inst.args[0])),
+            op if op.reads_part() || matches!(op, Op::Dim { .. }) => is_stable(&inst.args[0]),
+            op => op.is_view() && (sweep.e.rank(inst.results[0]) > 0 || is_stable(&inst.args[0])),
         };
         for inst in forward.insts.iter().rev() {
             if is_free(inst) && needed.contains(&inst.results[0]) {
@@ -118,7 +111,7 @@ impl Residuals {
                 false => is_loop || is_stable(arg) || sweep.e.rank(*arg) == 0,
             };
             let is_whole = inst.regions.is_empty() && !matches!(inst.op, Op::Call { .. } | Op::Dim { .. });
-            let is_plain = is_free(inst) || (is_whole && !reads_part(&inst.op));
+            let is_plain = is_free(inst) || (is_whole && !inst.op.reads_part());
             let is_invariant = is_loop && is_plain && !inst.args.iter().any(|arg| varying.contains(arg));
             if !is_invariant {
                 varying.extend(&inst.results);

@@ -41,11 +41,6 @@ pub fn cotangent(e: &Emitter, inst: &Inst, operand: usize, dy: Value) -> Value {
     }
 }
 
-/// Whether the op reads only a part of its first operand, so that its rule is [`add_part`].
-pub fn reads_part(op: &Op) -> bool {
-    matches!(op, Op::Slice { .. } | Op::Gather { .. } | Op::TakeAlongAxis { .. })
-}
-
 /// Adds `dy` onto the part of `sum` that `inst` read, in time that does not depend on the rest. No sum means zeros.
 pub fn add_part(e: &Emitter, inst: &Inst, sum: Option<Value>, dy: Value) -> Value {
     let (whole, rest) = (sum.unwrap_or_else(|| e.zeros_like(inst.args[0])), &inst.args[1..]);

@@ -3,7 +3,7 @@
 use super::calls::Derivatives;
 use super::dependences::Dependences;
 use super::emit::Emitter;
-use super::residuals::{is_view, keeps_stable};
+use super::residuals::keeps_stable;
 use super::rules;
 use crate::diagnostics::Diagnostic;
 use crate::ir::{Inst, Op, Region, Value};
@@ -78,7 +78,7 @@ impl<'a, 'm> Sweep<'a, 'm> {
         if let Op::Concat { axis } = inst.op {
             return rules::split(e, &inst.args, axis, dy, |part, dx| self.add_with(part, dx));
         }
-        if rules::reads_part(&inst.op) {
+        if inst.op.reads_part() {
             let (x, holder) = (inst.args[0], self.holder(inst.args[0]));
             let sum = rules::add_part(e, inst, self.sum_as(holder, x), dy);
             return self.set_sum_as(holder, x, sum);
@@ -176,7 +176,7 @@ fn find_wholes(
 ) -> FxHashMap<Value, Value> {
     let mut wholes = FxHashMap::default();
     let mut record = |inst: &Inst| {
-        let keeps_order = is_view(&inst.op) && !matches!(inst.op, Op::Broadcast { .. } | Op::Transpose { .. });
+        let keeps_order = inst.op.is_view() && !matches!(inst.op, Op::Broadcast { .. } | Op::Transpose { .. });
         if keeps_order && active.contains(&inst.results[0]) && !targets.contains(&inst.results[0]) {
             let (view, whole) = (inst.results[0], *wholes.get(&inst.args[0]).unwrap_or(&inst.args[0]));
             let counts = e.ty(view).element_count().zip(e.ty(whole).element_count());
