@@ -1,21 +1,19 @@
 //! The readable text of the IR. It loses nothing but spans, and also prints modules that do not verify.
 
-use super::{Attr, DType, Dim, Function, IRModule, Inst, Op, Padding, Port, Region, Scalar, Signature, Type, Value};
+use super::{
+    Attr, DType, Dim, Function, IRModule, Inst, Op, Padding, Port, Region, Scalar, Signature, Tensor, Type, Value,
+};
 use rustc_hash::FxHashMap;
 use std::fmt::{self, Display, Formatter, Write};
 
 impl Display for IRModule {
     fn fmt(&self, f: &mut Formatter) -> fmt::Result {
-        for (index, function) in self.functions.iter().enumerate() {
-            f.write_str(if index == 0 { "" } else { "\n" })?;
-            let printer = Printer { module: self, function };
-            writeln!(f, "{} {{", printer.header())?;
-            printer.region(f, &function.body, 1, "return")?;
-            f.write_str("}\n")?;
-        }
-        Ok(())
+        self.abridged(&|_| None).fmt(f)
     }
 }
+
+/// Gives the text to show in place of a constant's elements, if any.
+type Abridge<'a> = &'a dyn Fn(&Tensor) -> Option<String>;
 
 /// The items with `separator` between them.
 pub fn joined<I: IntoIterator<Item: Display> + Clone>(items: I, separator: &str) -> impl Display {
@@ -120,9 +118,21 @@ impl Attr {
 }
 
 impl IRModule {
+    /// Its text, with some constants left out.
+    pub fn abridged<'a>(&'a self, abridge: Abridge<'a>) -> impl Display + 'a {
+        fmt::from_fn(move |f| {
+            for (index, function) in self.functions.iter().enumerate() {
+                writeln!(f, "{}{} {{", if index == 0 { "" } else { "\n" }, self.header(function))?;
+                Printer { module: self, function, abridge }.region(f, &function.body, 1, "return")?;
+                f.write_str("}\n")?;
+            }
+            Ok(())
+        })
+    }
+
     /// The first line of a function's text, without its brace.
     pub fn header<'a>(&'a self, function: &'a Function) -> impl Display + 'a {
-        Printer { module: self, function }.header()
+        Printer { module: self, function, abridge: &|_| None }.header()
     }
 }
 
@@ -130,6 +140,7 @@ impl IRModule {
 struct Printer<'a> {
     module: &'a IRModule,
     function: &'a Function,
+    abridge: Abridge<'a>,
 }
 
 impl<'a> Printer<'a> {
@@ -191,8 +202,12 @@ impl<'a> Printer<'a> {
         }
         let attrs = inst.op.attrs();
         let types = joined(inst.results.iter().map(|&result| self.ty(result)), ", ");
-        if let [(_, value @ Attr::Tensor(_))] = &attrs[..] {
-            return write!(f, " : {types} = {}", value.display(self.module, ", "));
+        if let [(_, value @ Attr::Tensor(tensor))] = &attrs[..] {
+            write!(f, " : {types} = ")?;
+            return match (self.abridge)(tensor) {
+                Some(text) => f.write_str(&text),
+                None => value.display(self.module, ", ").fmt(f),
+            };
         }
         if !attrs.is_empty() {
             let attrs = attrs.iter().map(|(name, value)| format!("{name} = {}", value.display(self.module, ", ")));

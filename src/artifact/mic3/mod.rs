@@ -1,0 +1,42 @@
+//! mic@3, version 0x10: the binary form of an `IRModule`, which `trace_hash` covers. `docs/formats.md` specifies it.
+//!
+//! Ops go by name and tags by the tables below, so nothing in a file depends on the order of a Rust enum.
+
+mod decode;
+mod encode;
+
+pub use decode::decode;
+pub use encode::encode;
+
+use crate::ir::{DType, DimOp};
+
+pub const MAGIC: &[u8] = b"MIC3";
+pub const VERSION: u8 = 0x10;
+
+/// Each large constant starts at a multiple of this from the start of the file.
+pub const ALIGNMENT: usize = 64;
+
+const DTYPES: [DType; 6] = [DType::F32, DType::F64, DType::I32, DType::I64, DType::U8, DType::Bool];
+
+#[derive(Clone, Copy, PartialEq)]
+enum DimTag {
+    Const,
+    Name,
+    Unknown,
+    Binary(DimOp),
+}
+
+const DIM_TAGS: [DimTag; 8] = [
+    DimTag::Const,
+    DimTag::Name,
+    DimTag::Unknown,
+    DimTag::Binary(DimOp::Add),
+    DimTag::Binary(DimOp::Sub),
+    DimTag::Binary(DimOp::Mul),
+    DimTag::Binary(DimOp::Div),
+    DimTag::Binary(DimOp::Max),
+];
+
+fn padding_after(position: usize) -> usize {
+    position.next_multiple_of(ALIGNMENT) - position
+}
