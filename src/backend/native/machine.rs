@@ -276,6 +276,11 @@ impl Inst {
         }
     }
 
+    /// Makes it work on memory in place of a register.
+    pub fn replace(&mut self, reg: Reg, memory: Mem) {
+        self.args.iter_mut().filter(|arg| **arg == Arg::Reg(reg)).for_each(|arg| *arg = memory.into());
+    }
+
     /// Visits the registers that it names, with the one that it writes last.
     pub fn regs_mut(&mut self, mut visit: impl FnMut(&mut Reg, Access)) {
         let read = Access { reads: true, writes: false };

@@ -7,11 +7,12 @@
 //! Outside its bundles a value is in memory, so they never have to agree on a register.
 
 mod coalesce;
+mod fuse;
 mod liveness;
 mod rewrite;
 
 use super::forms::forms;
-use super::machine::{Arg, Body, Class, Constant, Op, REAL_REGISTERS, Reg};
+use super::machine::{Arg, Body, Class, Constant, Inst, Op, REAL_REGISTERS, Reg, Register};
 use liveness::{Layout, Mention, Mentions, Span, clipped, overlap};
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
@@ -24,6 +25,7 @@ const LENGTH_BIAS: f32 = 16.0;
 
 /// Replaces every virtual register with a real one or with memory.
 pub fn allocate(body: &mut Body) {
+    fuse::fuse_loads(body);
     let layout = Layout::of(&body.insts);
     let mentions = Mentions::collect(body);
     let everywhere = (0, 2 * body.insts.len() as u32);
@@ -119,27 +121,17 @@ struct Allocator<'a, 'b> {
 }
 
 impl<'a> Allocator<'a, '_> {
-    /// Whether memory may stand for the register in this instruction.
+    /// Whether the register's place in memory may stand for it in this instruction.
     fn can_fold(&self, reg: Reg, mention: Mention) -> bool {
         let inst = &self.body.insts[mention.inst as usize];
-        let register = self.body.registers[reg.index()];
-        let mut places = (0..inst.args.len()).filter(|place| inst.args[*place] == Arg::Reg(reg));
-        let (Some(place), None) = (places.next(), places.next()) else { return false };
-        let in_memory = matches!(register.constant, None | Some(Constant::Pooled(_)));
-        if !in_memory || self.folded[mention.inst as usize] || inst.args.iter().any(|arg| matches!(arg, Arg::Mem(_))) {
-            return false;
-        }
-        match inst.op {
-            Op::Copy(_) | Op::Call => true,
-            Op::Fma(_) => place > 0,
-            Op::Read(code) | Op::Write(code) | Op::Modify(code) => {
-                forms(code)[place].memory_bytes.is_some_and(|bytes| match register.class.bytes() {
-                    held if mention.access.writes => bytes == held,
-                    held => bytes <= held || register.constant.is_some(),
-                })
-            }
-            _ => false,
-        }
+        let Register { class, constant } = self.body.registers[reg.index()];
+        let fits = |bytes: u8| match constant {
+            Some(constant) => matches!(constant, Constant::Pooled(_)),
+            None if mention.access.writes => bytes == class.bytes(),
+            None => bytes <= class.bytes(),
+        };
+        !self.folded[mention.inst as usize]
+            && (inst.as_move().is_some() || memory_operand_bytes(inst, reg).is_some_and(fits))
     }
 
     fn frequency(&self, inst: u32) -> f32 {
@@ -264,6 +256,19 @@ impl<'a> Allocator<'a, '_> {
         let bundle = &mut self.bundles[index];
         file.bundles.extend(bundle.spans.iter().map(|&(start, end)| (start, (end, index))));
         bundle.location = Location::Register(reg);
+    }
+}
+
+/// The bytes that the instruction would touch with memory in place of `reg`, if it has such a form.
+fn memory_operand_bytes(inst: &Inst, reg: Reg) -> Option<u8> {
+    let mut places = (0..inst.args.len()).filter(|place| inst.args[*place] == Arg::Reg(reg));
+    let (Some(place), None) = (places.next(), places.next()) else { return None };
+    match inst.op {
+        _ if inst.args.iter().any(|arg| matches!(arg, Arg::Mem(_))) => None,
+        Op::Read(code) | Op::Write(code) | Op::Modify(code) => forms(code)[place].memory_bytes,
+        Op::Fma([code, ..]) if place > 0 => forms(code)[2].memory_bytes,
+        Op::Call => Some(8),
+        _ => None,
     }
 }
 

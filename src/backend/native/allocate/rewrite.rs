@@ -2,7 +2,7 @@
 
 use super::liveness::{Layout, Span, overlapping};
 use super::{Bundle, Location, Scope};
-use crate::backend::native::machine::{Arg, Base, Body, Constant, Inst, Mem, Op, Reg};
+use crate::backend::native::machine::{Base, Body, Constant, Inst, Mem, Op, Reg};
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
@@ -46,7 +46,7 @@ pub(super) fn rewrite(body: &mut Body, layout: &Layout, spans: &[Vec<Span>], bun
 }
 
 fn fold(inst: &mut Inst, reg: Reg, home: Mem, bytes: u8) {
-    inst.args.iter_mut().filter(|arg| **arg == Arg::Reg(reg)).for_each(|arg| *arg = home.into());
+    inst.replace(reg, home);
     if let Op::Copy(copied) = &mut inst.op {
         *copied = bytes;
     }

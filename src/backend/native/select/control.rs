@@ -9,8 +9,8 @@ use iced_x86::Code::*;
 
 /// How many times a loop is taken to repeat.
 const TRIPS: f32 = 8.0;
-/// How often a branch that returns is taken to run.
-const ESCAPE_CHANCE: f32 = 1.0 / 32.0;
+/// How often a branch is taken to run that returns, or that deals with the odd lanes of a vector.
+const RARELY: f32 = 1.0 / 32.0;
 /// How many statements a test may be moved over, to join the one that reads it.
 const DEFERRAL_REACH: usize = 12;
 
@@ -160,7 +160,8 @@ impl<'a> Selector<'a> {
         let (taken, first, second) = sides[usize::from(then.is_empty())];
         let (skip, end) = (self.body.label(), self.body.label());
         self.jump(Some(taken.negated()), skip);
-        self.block_at(0.5, first);
+        let for_odd_lanes = otherwise.is_empty() && matches!(self.deferred_test(condition), Some(Expr::Any(_)));
+        self.block_at(if for_odd_lanes { RARELY } else { 0.5 }, first);
         let rejoins = !second.is_empty() && !first.last().is_some_and(Stmt::is_jump);
         if rejoins {
             self.jump(None, end);
@@ -177,7 +178,7 @@ impl<'a> Selector<'a> {
         self.jump(Some(condition), label);
         self.emit(Op::Escape(label), &[]);
         self.escaping = true;
-        self.block_at(ESCAPE_CHANCE, block);
+        self.block_at(RARELY, block);
         self.escaping = false;
         self.emit(Op::Resume, &[]);
     }

@@ -96,7 +96,7 @@ fn a_call_on_the_way_to_an_error_costs_the_loop_nothing() {
         });
         b.store(Address::new(b.param(0), 0), sum);
     });
-    assert!(count(&lines, "rsp") == 0 && lines.len() <= 7, "{lines:#?}");
+    assert!(count(&lines, "rsp") == 0 && lines.len() <= 6, "{lines:#?}");
 }
 
 #[test]
