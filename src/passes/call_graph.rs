@@ -19,7 +19,7 @@ impl CallGraph {
             effects: vec![false; callees.len()],
         };
         for group in strongly_connected(&callees) {
-            let recursive = group.len() > 1 || callees[group[0].index()].contains(&group[0]);
+            let recursive = is_cycle(&group, &callees);
             let mut insts = group.iter().flat_map(|&id| &module.function(id).body.insts);
             let effects = insts.any(|inst| graph.has_effect(inst));
             for id in &group {
@@ -58,6 +58,18 @@ impl CallGraph {
     pub fn callees_first(&self) -> impl DoubleEndedIterator<Item = FuncId> + '_ {
         self.groups.iter().flatten().copied()
     }
+}
+
+/// For each function, given those that each calls, whether it can reach itself.
+pub fn recursive_functions(callees: &[Vec<FuncId>]) -> Vec<bool> {
+    let mut recursive = vec![false; callees.len()];
+    let cycles = strongly_connected(callees).into_iter().filter(|group| is_cycle(group, callees));
+    cycles.flatten().for_each(|id| recursive[id.index()] = true);
+    recursive
+}
+
+fn is_cycle(group: &[FuncId], callees: &[Vec<FuncId>]) -> bool {
+    group.len() > 1 || callees[group[0].index()].contains(&group[0])
 }
 
 /// Tarjan's algorithm, with its own stack, since a chain of calls may be as long as the module.

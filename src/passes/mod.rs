@@ -8,7 +8,7 @@ mod prepare;
 mod specialize;
 
 pub use autodiff::{differentiate, return_gradients};
-pub use call_graph::CallGraph;
+pub use call_graph::{CallGraph, recursive_functions};
 pub use canonical::{canonicalize, normalize, optimize};
 pub use prepare::prepare;
 pub use specialize::{bind, pin_dims};
