@@ -1,0 +1,62 @@
+//! Builds the `mind` dialect, when the feature `llvm` is on.
+
+fn main() {
+    println!("cargo::rerun-if-changed=build.rs");
+    #[cfg(feature = "llvm")]
+    if let Err(message) = dialect::build() {
+        println!("cargo::error={message}, or build with --no-default-features");
+    }
+}
+
+#[cfg(feature = "llvm")]
+mod dialect {
+    use std::path::PathBuf;
+    use std::process::Command;
+
+    const PREFIX_VARIABLES: [&str; 3] = ["MLIR_SYS_220_PREFIX", "TABLEGEN_220_PREFIX", "LLVM_SYS_221_PREFIX"];
+
+    /// Files under LLVM's prefix, with the Debian packages that hold them.
+    const NEEDED: [(&str, &str); 3] = [
+        ("include/llvm/IR/Module.h", "llvm-22-dev"),
+        ("include/mlir/IR/OpBase.td", "libmlir-22-dev"),
+        ("bin/mlir-tblgen", "mlir-22-tools"),
+    ];
+
+    pub fn build() -> Result<(), String> {
+        println!("cargo::rerun-if-changed=dialects");
+        println!("cargo::rerun-if-changed=cmake");
+        PREFIX_VARIABLES.iter().for_each(|name| println!("cargo::rerun-if-env-changed={name}"));
+
+        let prefix = find_llvm().ok_or("LLVM 22 was not found: install llvm-22-dev or set MLIR_SYS_220_PREFIX")?;
+        if let Some((file, package)) = NEEDED.iter().find(|(file, _)| !prefix.join(file).exists()) {
+            return Err(format!("{} is missing: install {package}", prefix.join(file).display()));
+        }
+        let cmake = std::env::var_os("CMAKE").unwrap_or_else(|| "cmake".into());
+        output(cmake, "--version").ok_or("CMake was not found: install cmake")?;
+
+        let mut config = cmake::Config::new("dialects");
+        if output("ninja", "--version").is_some() {
+            config.generator("Ninja");
+        }
+        let installed = config.define("LLVM_PREFIX", &prefix).build();
+        println!("cargo::rustc-link-search=native={}", installed.join("lib").display());
+        println!("cargo::rustc-link-lib=static=MindDialect");
+        println!("cargo::rustc-env=MIND_LLVM_PREFIX={}", prefix.display());
+        Ok(())
+    }
+
+    fn find_llvm() -> Option<PathBuf> {
+        let named = PREFIX_VARIABLES
+            .iter()
+            .filter_map(std::env::var_os)
+            .map(|prefix| PathBuf::from(prefix).join("bin/llvm-config"));
+        let usual = ["llvm-config", "llvm-config-22", "/usr/lib/llvm-22/bin/llvm-config"].map(PathBuf::from);
+        let is_22 = |tool: &PathBuf| output(tool, "--version").is_some_and(|version| version.starts_with("22."));
+        output(named.chain(usual).find(is_22)?, "--prefix").map(PathBuf::from)
+    }
+
+    fn output(program: impl AsRef<std::ffi::OsStr>, argument: &str) -> Option<String> {
+        let output = Command::new(program).arg(argument).output().ok().filter(|output| output.status.success())?;
+        Some(String::from_utf8(output.stdout).ok()?.trim().to_owned())
+    }
+}

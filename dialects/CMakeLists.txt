@@ -1,0 +1,20 @@
+# The mind dialect as a static library. build.rs runs this, and the crate mlir-sys links MLIR itself.
+cmake_minimum_required(VERSION 3.18)
+project(MindDialect LANGUAGES CXX)
+
+set(LLVM_PREFIX "/usr/lib/llvm-22" CACHE PATH "Where LLVM and MLIR 22 are installed")
+include("${PROJECT_SOURCE_DIR}/../cmake/MindTableGen.cmake")
+
+add_library(MindDialect STATIC lib/CApi.cpp lib/Ops.cpp)
+mind_tablegen(MindDialect include/Mind/Dialect.td dialect-decls Dialect.h.inc)
+mind_tablegen(MindDialect include/Mind/Dialect.td dialect-defs Dialect.cpp.inc)
+mind_tablegen(MindDialect include/Mind/Ops.td op-decls Ops.h.inc)
+mind_tablegen(MindDialect include/Mind/Ops.td op-defs Ops.cpp.inc)
+
+set_target_properties(MindDialect PROPERTIES CXX_STANDARD 17 POSITION_INDEPENDENT_CODE ON)
+target_include_directories(MindDialect PRIVATE include)
+target_include_directories(MindDialect SYSTEM PRIVATE "${MLIR_INCLUDE_DIR}" "${PROJECT_BINARY_DIR}")
+target_compile_definitions(MindDialect PRIVATE NDEBUG)
+target_compile_options(MindDialect PRIVATE -fno-exceptions -fno-rtti -ffunction-sections -g0)
+
+install(TARGETS MindDialect ARCHIVE DESTINATION lib)

@@ -1,0 +1,67 @@
+// The dialect, its types, and the classes that its ops derive from.
+
+#ifndef MIND_DIALECT_TD
+#define MIND_DIALECT_TD
+
+include "mlir/IR/OpBase.td"
+include "mlir/Interfaces/SideEffectInterfaces.td"
+
+def Mind_Dialect : Dialect {
+  let name = "mind";
+  let cppNamespace = "::mind";
+  let summary = "The MIND IR, op for op";
+  let description = [{
+    Every value is a ranked tensor, and a scalar has rank 0. Nothing broadcasts implicitly, except that an operand of
+    rank 0 goes with any shape in an elementwise op. What a dynamic extent leaves undecided is checked at run time.
+    A value may be more static than the parameter or result that it is passed to.
+  }];
+  let extraClassDeclaration = [{
+    /// The compiler that owns this context. It has the shape rules and the passes.
+    MindHost host = {};
+  }];
+}
+
+class Mind_TensorOf<list<Type> elements> : RankedTensorOf<elements>;
+def Mind_Tensor : Mind_TensorOf<[F32, F64, I32, I64, UI8, I1]>;
+def Mind_Numbers : Mind_TensorOf<[F32, F64, I32, I64, UI8]>;
+def Mind_Floats : Mind_TensorOf<[F32, F64]>;
+def Mind_Integers : Mind_TensorOf<[I32, I64, UI8]>;
+def Mind_Bits : Mind_TensorOf<[I32, I64, UI8, I1]>;
+def Mind_Bools : Mind_TensorOf<[I1]>;
+def Mind_Positions : Mind_TensorOf<[I64]>;
+def Mind_Index : 0DTensorOf<[I64]>;
+def Mind_Condition : 0DTensorOf<[I1]>;
+def Mind_Image : 4DTensorOf<[F32, F64, I32, I64, UI8]>;
+
+def Mind_Axis : ConfinedAttr<I64Attr, [IntNonNegative]>;
+def Mind_Axes : ConfinedAttr<DenseI64ArrayAttr, [DenseArrayNonNegative<DenseI64ArrayAttr>]>;
+def Mind_Pair : ConfinedAttr<DenseI64ArrayAttr, [DenseArrayCount<2>]>;
+// Written `[2, ?]`. Each `?` takes one of the op's last operands.
+defvar Mind_Extents = DenseI64ArrayAttr;
+// Written `same`, which is stored as an empty array, or `[top, bottom, left, right]`.
+defvar Mind_Padding = DenseI64ArrayAttr;
+
+class Mind_Op<string mnemonic, string what, list<Trait> traits = []> : Op<Mind_Dialect, mnemonic, traits> {
+  let summary = what;
+  // Ops are made through the C API.
+  let skipDefaultBuilders = 1;
+  let builders = [OpBuilder<(ins), [{}]>];
+}
+
+// An op whose operands, attributes and results the IR's shape rule checks. It is written
+// `mind.NAME(OPERANDS) ATTRIBUTES : (TYPES) -> TYPES`.
+class Mind_RuledOp<string mnemonic, string what, string attributes, list<Trait> traits>
+    : Mind_Op<mnemonic, what, !listconcat(traits, [NativeOpTrait<"FollowsShapeRule", [], [{}], [{}]>])> {
+  let assemblyFormat = "`(` operands `)` " # attributes # " attr-dict `:` functional-type(operands, results)";
+}
+
+// A failing shape or index check is no effect: dead code is dropped with its checks. But such an op must not be
+// moved to where it would not have run, so it is not speculatable.
+class Mind_ValueOp<string mnemonic, string what, dag args, string attributes = "", Type type = Mind_Tensor,
+                   list<Trait> traits = []>
+    : Mind_RuledOp<mnemonic, what, attributes, !listconcat(traits, [NoMemoryEffect])> {
+  let arguments = args;
+  let results = (outs type:$result);
+}
+
+#endif

@@ -1,0 +1,130 @@
+//! The processor that code is generated for.
+
+use super::ffi::processor_has;
+use crate::backend::{Arch, Target};
+use crate::diagnostics::{Code, Diagnostic, Span};
+use inkwell::OptimizationLevel;
+use inkwell::targets::{self, CodeModel, InitializationConfig, RelocMode, TargetMachine, TargetTriple};
+
+/// What `x86-64-v3` and `x86-64-v4` add that kernels depend on.
+const V3: &str = "+avx2,+fma,+bmi,+bmi2";
+const V4: &str = "+avx512f,+avx512bw,+avx512dq,+avx512vl,+avx512cd";
+
+#[derive(Clone, Debug)]
+pub struct Machine {
+    pub(super) target: Target,
+    pub(super) triple: String,
+    /// Whose instructions may be used.
+    processor: String,
+    /// Whose timings instructions are scheduled for.
+    tuning: String,
+}
+
+impl Machine {
+    /// `target` is `host`, `x86_64`, `aarch64` or a triple, and `cpu` is LLVM's name of a processor, or `native`.
+    pub fn new(target: &str, cpu: Option<&str>) -> Result<Machine, Diagnostic> {
+        static ONCE: std::sync::Once = std::sync::Once::new();
+        ONCE.call_once(|| {
+            targets::Target::initialize_x86(&InitializationConfig::default());
+            targets::Target::initialize_aarch64(&InitializationConfig::default());
+        });
+        let (arch, triple) = parse_target(if target == "host" { std::env::consts::ARCH } else { target })?;
+        let is_native = cpu.map_or(target == "host", |cpu| cpu == "native");
+        if is_native && parse_target(std::env::consts::ARCH)?.0 != arch {
+            return Err(unavailable(format!("this machine's processor is not one of `{target}`")));
+        }
+        // The host gets a level and not its own name: executables check for that level, and run on its like.
+        let processor = match (cpu.filter(|_| !is_native), arch) {
+            (Some(cpu), _) => cpu,
+            (None, Arch::X86_64) if is_native && host_has(V4) => "x86-64-v4",
+            (None, Arch::X86_64) => "x86-64-v3",
+            (None, Arch::AArch64) => "generic",
+        };
+        let mut target = vector_unit(arch, &triple, processor)?;
+        let mut tuning = cpu.unwrap_or("generic").to_owned();
+        if is_native {
+            tuning = TargetMachine::get_host_cpu_name().to_string_lossy().into_owned();
+            target.l1_bytes = host_cache(libc::_SC_LEVEL1_DCACHE_SIZE).unwrap_or(target.l1_bytes);
+            target.l2_bytes = host_cache(libc::_SC_LEVEL2_CACHE_SIZE).unwrap_or(target.l2_bytes);
+        }
+        Ok(Machine { target, triple, processor: processor.to_owned(), tuning })
+    }
+
+    pub(super) fn is_host_architecture(&self) -> bool {
+        parse_target(std::env::consts::ARCH).is_ok_and(|(arch, _)| arch == self.target.arch)
+    }
+
+    /// A `baseline` function gets only the instructions of the architecture's first version.
+    pub(super) fn function_attributes(&self, baseline: bool) -> Vec<(&str, &str)> {
+        if baseline {
+            return vec![("target-cpu", self.first_processor())];
+        }
+        let mut attributes = vec![("target-cpu", &*self.processor), ("tune-cpu", &*self.tuning)];
+        if self.target.vector_bytes == 64 {
+            attributes.extend([("prefer-vector-width", "512"), ("min-legal-vector-width", "512")]);
+        }
+        attributes
+    }
+
+    pub(super) fn code_generator(&self) -> TargetMachine {
+        let triple = TargetTriple::create(&self.triple);
+        let target = targets::Target::from_triple(&triple).expect("both targets are initialised");
+        let (level, processor) = (OptimizationLevel::Default, self.first_processor());
+        let machine = target.create_target_machine(&triple, processor, "", level, RelocMode::PIC, CodeModel::Small);
+        machine.expect("both targets generate code")
+    }
+
+    fn first_processor(&self) -> &'static str {
+        match self.target.arch {
+            Arch::X86_64 => "x86-64",
+            Arch::AArch64 => "generic",
+        }
+    }
+}
+
+fn parse_target(target: &str) -> Result<(Arch, String), Diagnostic> {
+    let parts = Vec::from_iter(target.split('-'));
+    let (arch, name) = match parts[0] {
+        "x86_64" | "amd64" => (Some(Arch::X86_64), "x86_64"),
+        "aarch64" | "arm64" => (Some(Arch::AArch64), "aarch64"),
+        _ => (None, ""),
+    };
+    let library = match parts[1..] {
+        [] | ["linux"] | [_, "linux"] => Some("gnu"),
+        ["linux", library] | [_, "linux", library] => ["gnu", "musl"].into_iter().find(|known| *known == library),
+        _ => None,
+    };
+    let supported = arch.zip(library).map(|(arch, library)| (arch, format!("{name}-unknown-linux-{library}")));
+    supported.ok_or_else(|| {
+        unavailable(format!("there is no back end for the target `{target}`"))
+            .note("the targets are `host`, `x86_64`, `aarch64`, and their Linux triples such as `aarch64-linux-gnu`")
+    })
+}
+
+fn vector_unit(arch: Arch, triple: &str, processor: &str) -> Result<Target, Diagnostic> {
+    let has = |features| processor_has(triple, processor, features);
+    match arch {
+        _ if !has("") => Err(unavailable(format!("`{processor}` is not a processor of `{triple}`"))
+            .note("`llc -mtriple=TRIPLE -mcpu=help` lists them")),
+        Arch::X86_64 if has(V4) => Ok(Target::AVX512),
+        Arch::X86_64 if has(V3) => Ok(Target::AVX2),
+        Arch::AArch64 if has("+neon") => Ok(Target::NEON),
+        _ => Err(unavailable(format!("`{processor}` is too old for reproducible results"))
+            .note("they need fused multiply-add in vectors: `x86-64-v3` or later, or NEON")),
+    }
+}
+
+fn host_has(features: &str) -> bool {
+    let host = TargetMachine::get_host_cpu_features();
+    features.split(',').all(|feature| host.to_string_lossy().split(',').any(|own| own == feature))
+}
+
+/// Virtual machines may report nothing, or nonsense.
+fn host_cache(name: libc::c_int) -> Option<usize> {
+    // SAFETY: `sysconf` only reads.
+    usize::try_from(unsafe { libc::sysconf(name) }).ok().filter(|size| (16 << 10..=4 << 20).contains(size))
+}
+
+pub(super) fn unavailable(message: impl Into<String>) -> Diagnostic {
+    Diagnostic::error(Code::BACKEND_UNAVAILABLE, Span::NONE, message)
+}
