@@ -1,1 +1,238 @@
-//! End-to-end tests: kernels.
+//! The tuned kernels give the interpreter's bits at every thread count, on sizes that cross each of their blocks.
+
+use crate::support::{BACKENDS, Folder, MINDC, run};
+
+const THREADS: [&str; 4] = ["1", "2", "3", "7"];
+
+/// Runs `f(n, one)` of `source` everywhere, with `n` dynamic and with it pinned. `one` is 1, which nothing can fold.
+#[track_caller]
+fn assert_same_bits(source: &str, n: i64) {
+    let pinned = format!("{source}\npub fn pinned(one: i64) -> Tensor {{ f({n}, one) }}");
+    let folder = Folder::with_program(&pinned);
+    let n = format!("n={n}");
+    let result = |backend: &str, threads: &str, entry: &[&str]| {
+        let args = [&["run", "case.mind", "--backend", backend, "--input", "one=1", "--output", "out"], entry].concat();
+        run(folder.command(MINDC, &args).env("MIND_NUM_THREADS", threads)).succeeds();
+        folder.read("out/out0.npy")
+    };
+    let (dynamic, pinned) = (["--entry=f", "--input", &n], ["--entry=pinned"]);
+    let expected = result("interp", "1", &dynamic);
+    for backend in BACKENDS.iter().filter(|&&backend| backend != "interp") {
+        for (entry, counts) in [(&dynamic[..], &THREADS[..]), (&pinned, &THREADS[..2])] {
+            for threads in counts {
+                let same = result(backend, threads, entry) == expected;
+                assert!(same, "{backend} on {threads} threads with {entry:?} differs from the interpreter:\n{source}");
+            }
+        }
+    }
+}
+
+/// Joins `results`, which may use `r(shape)` for a random tensor of `dtype`, into one comparison.
+#[track_caller]
+fn check(dtype: &str, n: i64, setup: &str, results: &[&str]) {
+    let mut seed = 0;
+    let mut randomise = |text: &str| {
+        let mut pieces = text.split("r([");
+        let first = pieces.next().unwrap().to_owned();
+        pieces.fold(first, |text, piece| {
+            seed += 1;
+            let (shape, rest) = piece.split_once("])").unwrap();
+            format!("{text}randn([{shape}], one + {seed}, dtype={dtype}){rest}")
+        })
+    };
+    let flat: Vec<_> = results.iter().map(|result| format!("reshape({}, [-1])", randomise(result))).collect();
+    let setup = randomise(setup);
+    assert_same_bits(
+        &format!("pub fn f(n: i64, one: i64) -> Tensor {{\n{setup}\nconcat([{}])\n}}", flat.join(",\n")),
+        n,
+    );
+}
+
+#[test]
+fn products_cross_tiles_panels_and_chains() {
+    for dtype in ["f32", "f64"] {
+        check(
+            dtype,
+            103,
+            "",
+            &["r([n, 530]) @ r([530, 291])", "r([14, n * 21]) @ r([n * 21, 40])", "r([9, 33]) @ r([33, n * 11])"],
+        );
+    }
+}
+
+#[test]
+fn products_of_transposed_operands() {
+    for dtype in ["f32", "f64"] {
+        let results = ["r([270, n]).T @ r([270, 99])", "r([n, 270]) @ r([85, 270]).T", "r([261, n]).T @ r([7, 261]).T"];
+        check(dtype, 101, "", &results);
+    }
+}
+
+#[test]
+fn skinny_and_tiny_products() {
+    for n in [1, 3, 4] {
+        let results = [
+            "r([n, 531]) @ r([531, 1100])",
+            "r([n, 32]) @ r([32, 32])",
+            "r([n, 300]) @ r([300, 10])",
+            "dot(r([70, 300 * n]), r([300 * n]))",
+        ];
+        check("f32", n, "", &results);
+    }
+}
+
+#[test]
+fn batched_products() {
+    let results = [
+        "r([n, 50, 70]) @ r([n, 70, 90])",
+        "r([40, 70]) @ r([n, 70, 33])",
+        "r([n, 2, 13, 70]) @ r([70, 64])",
+        "r([n, 1, 40]) @ r([n, 40, 1])",
+    ];
+    check("f32", 5, "", &results);
+}
+
+#[test]
+fn epilogues_see_each_finished_tile() {
+    let setup = "let (x, w, bias) = (r([n, 300]), r([300, 280]), r([280]));";
+    check(
+        "f32",
+        50,
+        setup,
+        &["relu(x @ w + bias)", "w - 0.1 * (x.T @ r([n, 280]))", "tanh(x[0:2, :] @ w) * r([2, 1])"],
+    );
+}
+
+#[test]
+fn integer_products_wrap() {
+    let source = "pub fn f(n: i64, one: i64) -> Tensor {
+        let a = reshape(arange(n * 300) * 2654435761 * one, [n, 300]) as i32;
+        a @ a.T
+    }";
+    assert_same_bits(source, 21);
+}
+
+#[test]
+fn products_over_nothing_are_zero() {
+    let source = "pub fn f(n: i64, one: i64) -> Tensor {
+        let x: Tensor<f32, [?, ?]> = randn([n, one - 1], 1);
+        x @ randn([one - 1, 70], 2) + 1.0
+    }";
+    assert_same_bits(source, 2);
+    assert_same_bits(source, 9);
+}
+
+#[test]
+fn convolutions_and_their_gradients() {
+    for options in ["padding=\"same\"", "strides=[2, 3], padding=\"same\"", "strides=[2, 1], padding=[[3, 0], [1, 4]]"]
+    {
+        let setup = format!(
+            "let (x, w) = (r([2, n, 14, 35]), r([3, 3, 35, 37]));
+             let y = conv2d(x, w, {options});
+             let loss = sum(y * y);"
+        );
+        check("f32", 13, &setup, &["relu(y)", "backward(loss, x)", "backward(loss, w)"]);
+    }
+}
+
+#[test]
+fn pools_and_their_gradients() {
+    for pool in [
+        "maxpool2d(x, [2, 2])",
+        "maxpool2d(x, [4, 3], strides=[2, 1], padding=\"same\")",
+        "avgpool2d(x, [7, 6], strides=[3, 2], padding=\"same\")",
+    ] {
+        let setup = format!("let x = relu(r([3, n, 30, 43])); let y = {pool}; let loss = sum(y * y);");
+        check("f32", 31, &setup, &["y", "backward(loss, x)"]);
+    }
+}
+
+#[test]
+fn reductions_cross_blocks_and_tree_levels() {
+    for dtype in ["f32", "f64"] {
+        let setup = "let x = r([n, 7 * 1024 + 45]); let y = r([n * 23, 3, 301]);";
+        let results = [
+            "sum(x)",
+            "sum(x, axes=[1])",
+            "sum(exp(x), axes=[1])",
+            "sum(y, axes=[0])",
+            "max(y, axes=[0, 2])",
+            "sum(y * r([301]))",
+            "mean(tanh(y), axes=[0, 1])",
+        ];
+        check(dtype, 11, setup, &results);
+    }
+}
+
+#[test]
+fn row_wise_stages_share_blocks() {
+    let setup = "let x = r([3, n, 211]);
+        let centred = x - mean(x, axes=[2], keepdims=true);
+        let normal = centred / sqrt(mean(centred * centred, axes=[2], keepdims=true) + 0.001);";
+    check(
+        "f32",
+        201,
+        setup,
+        &[
+            "gelu(normal * r([211]))",
+            "softmax(x)",
+            "log_softmax(r([n * 20, 10]))",
+            "softmax(x, axis=1)",
+            "argmax(x, 2) as f32",
+        ],
+    );
+}
+
+#[test]
+fn updates_in_place_leave_earlier_views_alone() {
+    let setup = "let mut x = r([n, 40]);
+        let first = x[0];
+        let before = x;
+        for i in 0..n / 2 {
+            let row = x[i];
+            x[i] = x[n - 1 - i] * 2.0;
+            x[n - 1 - i] = row;
+        }
+        x[1:n] = x[0:n - 1];
+        x[:, 0:40:3] += 1.0;
+        let mut grown = x[0:1];
+        for i in 0..n {
+            let old = grown;
+            grown = concat([grown, x[i:i + 1] + sum(old)]);
+        }";
+    check("f32", 9, setup, &["first", "before", "x", "grown"]);
+}
+
+#[test]
+fn transposes_cross_their_squares() {
+    for dtype in ["f32", "f64"] {
+        check(
+            dtype,
+            203,
+            "",
+            &["r([n, 315]).T", "r([n, 77]).T * r([77, n])", "transpose(r([5, n, 3, 19]), [0, 3, 2, 1])"],
+        );
+    }
+}
+
+#[test]
+fn constant_weights_are_packed_once_and_reused() {
+    let folder = Folder::with_program(
+        "pub fn weights() -> Tensor<f32, [300, 70]> { randn([300, 70], 1) }
+         pub fn f(w: Tensor<f32, [300, 70]>, n: i64) -> Tensor {
+             let mut x: Tensor<f32, [?, 300]> = randn([n, 300], 2);
+             for i in 0..3 { x = tanh(x @ w) @ w.T; }
+             x
+         }",
+    );
+    folder.mindc(&["run", "case.mind", "--entry=weights", "--output", "."]).succeeds();
+    for n in ["n=1", "n=50"] {
+        let printed = |backend: &&str| {
+            folder
+                .mindc(&["run", "case.mind", "--entry=f", "--backend", backend, "--bind", "w=out0.npy", "--input", n])
+                .succeeds()
+        };
+        let printed: Vec<_> = BACKENDS.iter().map(printed).collect();
+        assert!(printed.iter().all(|text| *text == printed[0]), "the back ends differ for {n}");
+    }
+}
