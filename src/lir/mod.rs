@@ -8,8 +8,12 @@
 mod builder;
 mod dead;
 mod print;
+#[cfg(test)]
+pub mod random;
 mod simplify;
-pub mod verify;
+#[cfg(test)]
+mod tests;
+mod verify;
 mod visit;
 
 pub use builder::Builder;
