@@ -12,6 +12,8 @@ mod ops;
 mod opt;
 mod scalar;
 mod session;
+#[cfg(test)]
+mod tests;
 mod types;
 
 pub use machine::Machine;

@@ -35,7 +35,8 @@ impl<'c> Cursor<'c> {
         Cursor { context, block, location: Location::unknown(context) }
     }
 
-    pub fn op(self, name: &str, operands: &[Value<'c>]) -> NewOp<'c> {
+    /// MLIR borrows the name until the op is appended.
+    pub fn op(self, name: &'c str, operands: &[Value<'c>]) -> NewOp<'c> {
         NewOp { at: self, builder: OperationBuilder::new(name, self.location).add_operands(operands) }
     }
 

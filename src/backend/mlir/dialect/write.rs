@@ -1,11 +1,11 @@
 //! From the IR to the dialect.
 
-use crate::backend::mlir::functions;
 use crate::backend::mlir::ops::{Cursor, DYNAMIC, List, NewOp, Symbol, Value};
 use crate::backend::mlir::session::Session;
 use crate::backend::mlir::types::Style;
+use crate::backend::mlir::{ffi, functions};
 use crate::ir::{self, Attr, IRModule, Padding};
-use melior::ir::{Location, Module, Region, Type};
+use melior::ir::{Identifier, Location, Module, Region, Type};
 
 pub fn write<'c>(session: &'c Session, module: &IRModule) -> Module<'c> {
     let written = Module::new(Location::unknown(&session.context));
@@ -29,13 +29,14 @@ struct Writer<'c, 'm> {
 }
 
 impl<'c> Writer<'c, '_> {
-    fn region(&mut self, outer: Cursor<'c>, region: &ir::Region, terminator: &str) -> Region<'c> {
+    fn region(&mut self, outer: Cursor<'c>, region: &ir::Region, terminator: &'static str) -> Region<'c> {
         let (written, at, params) = outer.region(&self.types(&region.params));
         self.define(&region.params, params);
         for inst in &region.insts {
             let at = Cursor { location: self.session.location(inst.span), ..at };
             let regions = Vec::from_iter(inst.regions.iter().map(|region| self.region(at, region, "mind.yield")));
-            let op = at.op(&format!("mind.{}", inst.op.name()), &self.operands(&inst.args)).regions(regions);
+            let name = ffi::identifier_text(Identifier::new(at.context, &format!("mind.{}", inst.op.name())));
+            let op = at.op(name, &self.operands(&inst.args)).regions(regions);
             let op = inst.op.attrs().iter().fold(op, |op, (name, value)| self.attribute(op, name, value));
             self.define(&inst.results, op.values(&self.types(&inst.results)));
         }

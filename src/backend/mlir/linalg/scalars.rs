@@ -5,6 +5,7 @@ use crate::backend::mlir::ops::{self, Cursor, Op, Value};
 use crate::backend::mlir::scalar::{self, Level, ScalarWriter};
 use crate::backend::mlir::types::Style;
 use crate::ir::{self, DType, Reduction};
+use crate::lir;
 use crate::numerics::{MathFn, Prim};
 use crate::structured::ScalarOp;
 use melior::ir::ValueLike;
@@ -71,9 +72,7 @@ pub fn decode(op: Op) -> Option<Decoded> {
     let function = || MathFn::ALL.iter().copied().find(|&function| math_name(function, from) == name);
     let has_sign = !matches!(from, DType::U8 | DType::Bool);
     let op = prim.map(ScalarOp::Prim).or_else(|| function().filter(|_| has_sign).map(ScalarOp::Math))?;
-    // The machine operations do no arithmetic on `bool`.
-    let is_arithmetic = matches!(prim, Some(Add | Sub | Mul | Div | Rem | Shl | Shr));
-    (from != DType::Bool || !is_arithmetic).then_some(Decoded::Apply(op, to))
+    prim.is_none_or(|prim| lir::verify::takes(prim, from)).then_some(Decoded::Apply(op, to))
 }
 
 /// One step of a reduction.

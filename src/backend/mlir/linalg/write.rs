@@ -264,7 +264,7 @@ impl<'c, 'm> Writer<'c, 'm, '_> {
     fn slice(
         &mut self,
         at: Cursor<'c>,
-        name: &str,
+        name: &'static str,
         tensors: &[ir::Value],
         (starts, sizes, steps): (&[Operand], Vec<Mixed<'c>>, &[Operand]),
     ) -> NewOp<'c> {

@@ -92,7 +92,7 @@ impl<'c> FunctionWriter<'c, '_> {
                 let writer = ScalarWriter { at: self.entry, ..self.scalars(lanes) };
                 *self.constants.entry((value, lanes)).or_insert_with(|| writer.constant(value))
             }
-            Operand::Var(var) => match self.homes[var.0 as usize] {
+            Operand::Var(var) => match self.homes[var.index()] {
                 Home::Value(value) => value.expect("its one assignment comes first"),
                 Home::Slot(slot) => self.at.op("llvm.load", &[slot]).value(self.ty(self.function.ty(var.into()))),
             },
@@ -112,7 +112,7 @@ impl<'c> FunctionWriter<'c, '_> {
 
     fn assign(&mut self, var: Var, value: Value<'c>) {
         debug_assert_eq!(value.r#type(), self.ty(self.function.ty(var.into())), "in {}", self.function.name);
-        match &mut self.homes[var.0 as usize] {
+        match &mut self.homes[var.index()] {
             Home::Value(home) => *home = Some(value),
             Home::Slot(slot) => self.at.op("llvm.store", &[value, *slot]).append(),
         }

@@ -14,7 +14,7 @@ use mlir_sys::{
 };
 
 /// The most bytes of a constant that always goes through LLVM.
-const MAX_INLINE: usize = 4096;
+const MAX_INLINE: u64 = 4096;
 
 /// A constant that the module declares, and that the object file or the JIT must define.
 pub struct Detached {
@@ -53,7 +53,7 @@ impl<'c> Writer<'c, '_> {
 
     /// The symbol that a global lies in, and how far into it.
     pub(super) fn place(&self, reference: GlobalRef) -> (String, u64) {
-        let global = &self.module.globals[reference.0 as usize];
+        let global = self.module.global(reference);
         match global.contents {
             Contents::Inside(outer, offset) => (self.place(outer).0, offset),
             _ if self.is_detached(global) => (format!("mind.data.{}", reference.0), 0),
@@ -62,12 +62,12 @@ impl<'c> Writer<'c, '_> {
     }
 
     fn is_detached(&self, global: &Global) -> bool {
-        let Contents::Constant(pieces) = &global.contents else { return false };
-        self.data == Data::Detached && (global.section.is_some() || size(pieces) > MAX_INLINE)
+        let is_constant = matches!(global.contents, Contents::Constant(_));
+        self.data == Data::Detached && is_constant && (global.section.is_some() || global.size() > MAX_INLINE)
     }
 
     fn constant(&self, global: &Global, pieces: &[Bytes]) -> Result<(), Diagnostic> {
-        self.global(&global.name, self.byte_array(size(pieces) as u64)?, PRIVATE)
+        self.global(&global.name, self.byte_array(global.size())?, PRIVATE)
             .attr("value", ffi::bytes_attribute(self.at.context, &pieces.concat()))
             .attr("alignment", i64::from(global.align.max(1)))
             .optional("section", global.section)
@@ -111,8 +111,4 @@ impl<'c> Writer<'c, '_> {
             |_| Diagnostic::error(Code::LIMIT, Span::NONE, "text output holds no constant of 4 GiB or more");
         Ok(llvm_type::array(self.at.integer_type(8), size.try_into().map_err(too_large)?))
     }
-}
-
-fn size(pieces: &[Bytes]) -> usize {
-    pieces.iter().map(Bytes::len).sum()
 }
