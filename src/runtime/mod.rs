@@ -1,15 +1,27 @@
 //! Joins generated code with the runtime, and wraps its entries for an executable, a C library or this process.
+//!
+//! The runtime itself is in `runtime/*.mind`. An image gets only the functions that it can reach.
 
 pub mod abi;
+mod c_interface;
+mod compile;
+mod evidence;
 pub mod hosted;
+mod table;
+#[cfg(test)]
+mod tests;
+mod wrappers;
 
 pub use abi::{Entry, Program, Service};
+pub use c_interface::header;
 
-use crate::backend::Target;
-use crate::diagnostics::Diagnostic;
-use crate::ir::IRModule;
-use crate::lir;
+use crate::backend::{Arch, MAX_CALL_DEPTH, Target};
+use crate::diagnostics::{Code, Diagnostic};
+use crate::ir::{DType, MAX_RANK};
+use crate::lir::{self, Linkage};
 use bytes::Bytes;
+use compile::{Compiler, Source};
+use rustc_hash::FxHashSet;
 
 /// Who calls the entries.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -23,11 +35,89 @@ pub enum Form {
 }
 
 /// Fails when an entry cannot be offered in this form.
-pub fn link(_: Program, _: Form, _: &Target, _evidence: Option<Vec<Bytes>>) -> Result<lir::Module, Diagnostic> {
-    todo!()
+pub fn link(
+    program: Program,
+    form: Form,
+    target: &Target,
+    evidence: Option<Vec<Bytes>>,
+) -> Result<lir::Module, Diagnostic> {
+    let Program { module, entries } = program;
+    let generated = module.functions.len();
+    let source = Source::parse(&files(form, target.arch));
+    let mut compiler = Compiler::new(&source, module, &constants(&entries, target));
+    match (form, &entries[..]) {
+        (Form::Executable, [entry]) => wrappers::add_start(&mut compiler, entry),
+        (Form::Executable, _) => {
+            let message = format!("an executable has one entry, and this program has {}", entries.len());
+            return Err(Diagnostic::plain(message).note("choose one with --entry"));
+        }
+        (Form::Library, _) => {
+            c_interface::check(&entries)?;
+            entries.iter().for_each(|entry| wrappers::add_c_functions(&mut compiler, entry));
+        }
+        (Form::Hosted, _) => entries.iter().for_each(|entry| wrappers::add_hosted(&mut compiler, entry)),
+    }
+    if form != Form::Executable {
+        wrappers::add_finalizer(&mut compiler);
+    }
+    let mut module = compiler.finish();
+    if let Some(pieces) = evidence {
+        evidence::embed(&mut module, pieces);
+    }
+    separate_names(&mut module, generated);
+    Ok(module)
 }
 
-/// The C header of a library with the entries of this module.
-pub fn header(_: &IRModule) -> String {
-    todo!()
+/// The names and texts of the runtime's files.
+fn files(form: Form, arch: Arch) -> Vec<(&'static str, &'static str)> {
+    macro_rules! files {
+        ($($name:literal),*) => { vec![$(($name, include_str!(concat!("../../runtime/", $name, ".mind")))),*] };
+    }
+    let common = files!["context", "memory", "threads", "text", "float", "signature", "platform/linux"];
+    let arch = match arch {
+        Arch::X86_64 => files!["platform/x86_64"],
+        Arch::AArch64 => files!["platform/aarch64"],
+    };
+    let form = match form {
+        Form::Executable => files!["platform/bare", "executable/main", "executable/npy", "executable/number"],
+        Form::Library => files!["platform/libc", "library"],
+        Form::Hosted => files!["platform/libc", "hosted"],
+    };
+    [common, arch, form].concat()
+}
+
+/// What the runtime's source learns from the compiler.
+fn constants(entries: &[Entry], target: &Target) -> Vec<(&'static str, i64)> {
+    let mut constants = vec![
+        ("THREADS", target.threads.into()),
+        ("VECTOR_BYTES", target.vector_bytes as i64),
+        ("RECURSES", entries.iter().any(|entry| entry.recursion_stack.is_some()).into()),
+        ("TAKES_INPUTS", entries.iter().any(|entry| !entry.signature.params.is_empty()).into()),
+        ("MAX_CALL_DEPTH", MAX_CALL_DEPTH),
+        ("MAX_RANK", MAX_RANK as i64),
+        ("OUT_OF_BOUNDS", Code::OUT_OF_BOUNDS.0.into()),
+        ("BACKEND_UNAVAILABLE", Code::BACKEND_UNAVAILABLE.0.into()),
+        ("OUT_OF_MEMORY", Code::OUT_OF_MEMORY.0.into()),
+        ("INPUT_OUTPUT", Code::INPUT_OUTPUT.0.into()),
+        ("F32", DType::F32 as i64),
+        ("F64", DType::F64 as i64),
+        ("I32", DType::I32 as i64),
+        ("I64", DType::I64 as i64),
+        ("U8", DType::U8 as i64),
+        ("BOOL", DType::Bool as i64),
+    ];
+    constants.extend(table::DIM_KINDS.into_iter().zip(0..));
+    constants
+}
+
+/// Renames those of the first `generated` functions whose names a user's choice has made equal to another's.
+fn separate_names(module: &mut lir::Module, generated: usize) {
+    let (generated, added) = module.functions.split_at_mut(generated);
+    let others = added.iter().map(|function| &function.name).chain(module.globals.iter().map(|global| &global.name));
+    let mut taken: FxHashSet<String> = others.cloned().collect();
+    for function in generated.iter_mut().filter(|function| function.linkage == Linkage::Internal) {
+        while !taken.insert(function.name.clone()) {
+            function.name.push_str(".own");
+        }
+    }
 }
