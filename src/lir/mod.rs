@@ -18,7 +18,7 @@ mod visit;
 
 pub use builder::Builder;
 pub use simplify::simplify;
-pub use verify::verify;
+pub use verify::{takes, verify};
 pub use visit::{Input, Usage, walk};
 
 use crate::ir::{DType, Scalar};

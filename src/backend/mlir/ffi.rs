@@ -224,6 +224,7 @@ pub fn linkage_attribute(context: &Context, linkage: mlir_sys::MlirLLVMLinkage) 
 pub fn translate<'l>(module: &Module, context: &'l inkwell::context::Context) -> Option<inkwell::module::Module<'l>> {
     // SAFETY: both crates wrap the same LLVM, and the new module is ours.
     unsafe {
+        mlir_sys::mlirRegisterAllLLVMTranslations(mlir_sys::mlirModuleGetContext(module.to_raw()));
         let raw = mlir_sys::mlirTranslateModuleToLLVMIR(module.as_operation().to_raw(), context.raw().cast());
         (!raw.is_null()).then(|| inkwell::module::Module::new(raw.cast()))
     }

@@ -140,7 +140,6 @@ impl Compiler<'_> {
             if cfg!(debug_assertions) {
                 session.verify(&module)?;
             }
-            melior::utility::register_all_llvm_translations(&session.context);
             let translated = session.timed("translate to LLVM IR", || ffi::translate(&module, &context));
             Ok((translated.ok_or_else(|| session.first_error())?, session.generated.take()))
         })?;

@@ -1,6 +1,7 @@
 use super::ops::Cursor;
 use super::*;
 use crate::ir::{self, Builder, DType, Op, Port};
+use crate::lir;
 use crate::structured::{self, Index, Kind, Node, NodeId, Operand};
 
 const EVERY_OP: &str = include_str!("../../../lit-tests/dialect/ops.mlir");
@@ -132,4 +133,28 @@ fn kernels_are_tuned_for_the_processor() {
     for unknown in ["", "riscv64", "x86_64-apple-darwin", "x86_64-unknown-linux-gnux32", "aarch64-linux-android"] {
         assert!(target(unknown, None).unwrap_err().contains("no back end"), "{unknown}");
     }
+}
+
+#[test]
+fn random_low_level_functions_agree_with_the_definition_of_each_operation() {
+    let machine = Machine::new("host", None).unwrap();
+    lir::random::check(24, |module, memory| {
+        // Cold functions go through another instruction selector.
+        let (mut module, context) = (module.clone(), inkwell::context::Context::create());
+        module.functions.iter_mut().for_each(|function| function.cold = function.vars.len() % 3 == 0);
+        let translated = in_session(|session| {
+            let written = Module::new(melior::ir::Location::unknown(&session.context));
+            llvm::write(Cursor::in_module(&session.context, written.as_operation()), &module, &machine, Data::Inline)
+                .unwrap();
+            session.verify(&written).unwrap();
+            ffi::translate(&written, &context).unwrap()
+        });
+        let generator = Generator::new(translated, &machine);
+        generator.optimize().unwrap();
+        let jit = Jit::load(&generator.emit(FileType::Object).unwrap(), &[]).unwrap();
+        // SAFETY: the function takes a pointer, and touches only the memory there.
+        let entry =
+            unsafe { std::mem::transmute::<usize, extern "C" fn(*mut u8)>(jit.address(lir::random::ENTRY).unwrap()) };
+        entry(memory.as_mut_ptr());
+    });
 }

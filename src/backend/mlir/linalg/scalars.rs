@@ -72,7 +72,7 @@ pub fn decode(op: Op) -> Option<Decoded> {
     let function = || MathFn::ALL.iter().copied().find(|&function| math_name(function, from) == name);
     let has_sign = !matches!(from, DType::U8 | DType::Bool);
     let op = prim.map(ScalarOp::Prim).or_else(|| function().filter(|_| has_sign).map(ScalarOp::Math))?;
-    prim.is_none_or(|prim| lir::verify::takes(prim, from)).then_some(Decoded::Apply(op, to))
+    prim.is_none_or(|prim| lir::takes(prim, from)).then_some(Decoded::Apply(op, to))
 }
 
 /// One step of a reduction.
