@@ -93,7 +93,7 @@ fn depth_is_limited_and_length_is_not() {
             );
         }
         assert_eq!(codes(&format!("a{}", ".b".repeat(10 * MAX_NESTING))), [1101]);
-        assert_eq!(codes(&format!("a{}", " + a.b".repeat(20_000))), []);
+        assert_eq!(codes(&format!("a{}", " + a.b".repeat(20_000))), [0u16; 0]);
     };
     std::thread::Builder::new().stack_size(256 << 20).spawn(check).unwrap().join().unwrap();
 }
