@@ -9,6 +9,8 @@ mod infer;
 mod module;
 mod op;
 mod print;
+#[cfg(test)]
+pub mod random;
 mod signature;
 mod tensor;
 mod types;

@@ -10,6 +10,8 @@ mod listing;
 mod module;
 mod ops;
 mod schema;
+#[cfg(test)]
+mod tests;
 
 pub use listing::read_listing;
 pub use module::Module;

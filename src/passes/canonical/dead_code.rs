@@ -3,7 +3,7 @@
 //! Everything starts dead. Effects and the entries' results are live, and so is whatever a live thing needs, through
 //! branches, loops and calls. So a variable that only feeds itself goes, as do a helper's unused parameters and results.
 
-use super::{control_counts, may_fail, select_results};
+use super::{control_counts, select_results};
 use crate::ir::{FuncId, Function, IRModule, Inst, Op, Region, Type, Value};
 use crate::passes::CallGraph;
 
@@ -220,7 +220,7 @@ impl Sweeper<'_> {
     fn region(&mut self, region: &mut Region) {
         region.insts.retain_mut(|inst| {
             let keep = self.inst(inst);
-            self.removed_check |= !keep && may_fail(inst, self.types);
+            self.removed_check |= !keep && inst.may_fail(self.types);
             keep
         });
     }

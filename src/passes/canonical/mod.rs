@@ -15,7 +15,7 @@ mod tests;
 pub use normalize::normalize;
 pub use optimize::optimize;
 
-use crate::ir::{IRModule, Inst, Op, Type};
+use crate::ir::{IRModule, Inst, Op};
 use fingerprint::Keys;
 
 /// Folds constants where that is exact, removes dead code and orders commutative operands.
@@ -57,22 +57,4 @@ fn select_results(inst: &mut Inst, chosen: &[usize]) {
     }
     let conditions = usize::from(inst.op == Op::While);
     inst.regions[conditions..].iter_mut().for_each(|region| select(&mut region.results, 0));
-}
-
-/// Whether the op itself may fail a check at run time, or never end. What is in its regions does not count.
-fn may_fail(inst: &Inst, types: &[Type]) -> bool {
-    let operands = || inst.args.iter().map(|arg| &types[arg.index()]);
-    match inst.op {
-        Op::Call { .. }
-        | Op::While
-        | Op::Slice { .. }
-        | Op::UpdateSlice { .. }
-        | Op::Gather { .. }
-        | Op::ScatterAdd { .. }
-        | Op::TakeAlongAxis { .. }
-        | Op::AddAlongAxis { .. } => true,
-        Op::If | Op::For | Op::Dim { .. } | Op::Reduce { .. } | Op::Transpose { .. } | Op::Unsqueeze { .. } => false,
-        _ if inst.op.is_elementwise() && operands().filter(|ty| ty.rank() > 0).count() < 2 => false,
-        _ => inst.op.dynamic_extent_count() > 0 || operands().any(|ty| ty.shape.contains(&None)),
-    }
 }

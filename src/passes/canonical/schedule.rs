@@ -5,8 +5,8 @@
 //! - The other readers of a tensor go before the last instruction that could update it in place, unless they depend on
 //!   that one, or an instruction that may fail would have to move ahead of an effect that does not need it.
 
+use super::control_counts;
 use super::fingerprint::{Key, Keys};
-use super::{control_counts, may_fail};
 use crate::ir::{Function, Inst, Op, Region, Type, Value};
 use crate::passes::CallGraph;
 use indexmap::IndexSet;
@@ -77,7 +77,7 @@ impl Scheduler<'_> {
             needs: Vec::new(),
             key: inst.results.iter().map(|&result| self.keys.of(result)).min(),
             has_effect,
-            may_fail: !inst.regions.is_empty() || may_fail(inst, self.types),
+            may_fail: !inst.regions.is_empty() || inst.may_fail(self.types),
         }
     }
 
