@@ -13,6 +13,7 @@ mod schedule;
 mod tests;
 
 pub use normalize::normalize;
+pub(super) use normalize::order_instructions;
 pub use optimize::optimize;
 
 use crate::ir::{IRModule, Inst, Op};

@@ -10,6 +10,13 @@ use rustc_hash::FxHashSet;
 /// names helpers by position. It expects a canonical module, keeps it canonical, and is idempotent.
 pub fn normalize(module: &mut IRModule) {
     share_constants(module);
+    order_instructions(module);
+    order_functions(module);
+    rename_helpers(module);
+}
+
+/// The part of [`normalize`] that stays inside functions.
+pub(in crate::passes) fn order_instructions(module: &mut IRModule) {
     let graph = CallGraph::new(module);
     for (keys, function) in fingerprint::keys(module).iter().zip(&mut module.functions) {
         function.body.walk_mut(&mut |inst| {
@@ -23,8 +30,6 @@ pub fn normalize(module: &mut IRModule) {
         schedule(function, keys, &graph);
         renumber(function);
     }
-    order_functions(module);
-    rename_helpers(module);
 }
 
 /// Makes equal large constants the same memory, as they are after a trip through mic@3.
