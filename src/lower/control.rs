@@ -1,29 +1,31 @@
 //! Functions, calls, branches and loops.
 
-use super::{Lowered, Lowering, Role, Unreachable};
+use super::{Lowered, Lowering, Unreachable};
 use crate::ir::{self, DType, FuncId, Scalar, Type};
 use crate::numerics;
 use crate::structured::{Function, Op, Operand, Region};
 
 impl Lowering<'_> {
-    /// With `forwards`, the function only calls the lowering of `id` as a callee.
-    pub(super) fn function(mut self, id: FuncId, role: Role, forwards: bool) -> Function {
+    pub(super) fn function(mut self) -> Function {
         let source = self.source;
         let params = self.out.open(&source.param_types());
-        let mut results = if forwards { Ok(self.call(id, &params)) } else { self.body(&source.body, &params) };
-        if let (Role::Entry, Ok(results)) = (role, &mut results) {
+        let mut results = self.body(&source.body, &params);
+        if let (Some(_), Ok(results)) = (&source.signature, &mut results) {
             results.iter_mut().for_each(|result| *result = self.canonical_nans(*result));
         }
         let body = self.close(results, &source.result_types);
-        let signature = source.signature.clone().filter(|_| role == Role::Entry);
-        Function { body, result_types: source.result_types.clone(), signature, ..self.out.function }
+        Function {
+            body,
+            result_types: source.result_types.clone(),
+            signature: source.signature.clone(),
+            ..self.out.function
+        }
     }
 
     pub(super) fn call(&mut self, callee: FuncId, args: &[Operand]) -> Vec<Operand> {
         let function = self.module.function(callee);
         let args = self.cast_all(args, &function.param_types());
-        let (index, _) = self.wanted.insert_full((callee, Role::Callee));
-        self.out.push(Op::Call(FuncId(index as u32), args), Vec::new(), &function.result_types)
+        self.out.push(Op::Call(callee, args), Vec::new(), &function.result_types)
     }
 
     pub(super) fn control(&mut self, inst: &ir::Inst, args: &[Operand]) -> Vec<Operand> {

@@ -11,44 +11,20 @@ mod pool;
 mod shape;
 
 use crate::diagnostics::Sources;
-use crate::ir::{self, FuncId, IRModule, Op, Type};
+use crate::ir::{self, IRModule, Op, Type};
 use crate::numerics::composite::{self, TensorOps};
 use crate::passes;
 use crate::structured::{self, Builder, Operand};
-use indexmap::IndexSet;
 
 /// `module` is verified, and autodiff has run. Run-time messages name a line if `sources` has it, else the function.
 pub fn lower(module: &IRModule, sources: &Sources) -> structured::Module {
     let mut module = module.clone();
     passes::prepare(&mut module);
-    let called: Vec<_> = module.functions.iter().flat_map(ir::Function::callees).collect();
-    let mut wanted: IndexSet<_> = module.entries().map(|(id, ..)| (id, Role::Entry)).collect();
-    let mut functions = Vec::new();
-    while let Some(&(id, role)) = wanted.get_index(functions.len()) {
-        let source = module.function(id);
-        let name = match role {
-            Role::Callee if source.signature.is_some() => format!("{}.body", source.name),
-            _ => source.name.clone(),
-        };
-        let lowering = Lowering {
-            module: &module,
-            source,
-            sources,
-            wanted: &mut wanted,
-            out: Builder::new(name),
-            values: vec![0.into(); source.types.len()],
-            op_name: "",
-        };
-        functions.push(lowering.function(id, role, role == Role::Entry && called.contains(&id)));
-    }
-    structured::Module { functions }
-}
-
-/// An entry makes its NaNs canonical, so one that is also called is lowered in both roles.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
-enum Role {
-    Entry,
-    Callee,
+    let lower_function = |source: &ir::Function| {
+        let (out, values) = (Builder::new(source.name.clone()), vec![0.into(); source.types.len()]);
+        Lowering { module: &module, source, sources, out, values, op_name: "" }.function()
+    };
+    structured::Module { functions: module.functions.iter().map(lower_function).collect() }
 }
 
 /// A check is certain to fail, so the rest of the region never runs. Its shapes may well contradict each other.
@@ -60,8 +36,6 @@ struct Lowering<'a> {
     module: &'a IRModule,
     source: &'a ir::Function,
     sources: &'a Sources,
-    /// The functions of the new module, in order.
-    wanted: &'a mut IndexSet<(FuncId, Role)>,
     out: Builder,
     /// By value of `source`.
     values: Vec<Operand>,

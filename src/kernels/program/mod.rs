@@ -13,6 +13,7 @@ use super::unit::{Scope, Unit};
 use crate::backend::MAX_CALL_DEPTH;
 use crate::ir::{DType, FuncId, Value};
 use crate::lir::{self, Builder, Expr, Operand, Stmt};
+use crate::passes::recursive_functions;
 use crate::runtime::{Entry, Program, Service};
 use crate::structured::Op;
 use rustc_hash::FxHashMap;
@@ -35,17 +36,6 @@ pub fn emit(plans: &[Plan], unit: Unit) -> Program {
         Some(Entry { name: plan.name.clone(), function: lir::FuncRef(index as u32), signature, recursion_stack })
     };
     Program { module, entries: plans.iter().enumerate().filter_map(entry).collect() }
-}
-
-fn recursive_functions(callees: &[Vec<FuncId>]) -> Vec<bool> {
-    let skeleton = |callees: &Vec<FuncId>| {
-        let mut builder = crate::ir::Builder::new("");
-        callees.iter().for_each(|&callee| _ = builder.call(callee, Vec::new(), Vec::new()));
-        builder.finish(Vec::new())
-    };
-    let module = crate::ir::IRModule { functions: callees.iter().map(skeleton).collect() };
-    let graph = crate::passes::CallGraph::new(&module);
-    module.ids().map(|id| graph.is_recursive(id)).collect()
 }
 
 fn callees(plan: &Plan) -> Vec<FuncId> {
