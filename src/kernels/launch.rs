@@ -49,6 +49,10 @@ pub fn share(b: &mut Builder, total: Operand, granule: i64, index: Operand, coun
     start..end
 }
 
+pub fn is_worth_threads(b: &mut Builder, unit: &Unit, cycles: Operand) -> Operand {
+    if unit.target.threads { b.le(2 * MIN_TASK_CYCLES, cycles) } else { Operand::Const(false.into(), 1) }
+}
+
 /// A block with one reference. If there is no memory, the function in hand returns the error.
 pub fn allocate(b: &mut Builder, unit: &Unit, context: Operand, bytes: Operand) -> Operand {
     let block = unit.call(b, Service::Allocate, &[context, bytes]);
@@ -120,8 +124,7 @@ impl Launch {
 
     /// The most workers that may take part, and the number of tasks.
     fn divide(&self, b: &mut Builder, unit: &Unit, context: Operand) -> (Operand, Operand) {
-        let is_large =
-            if unit.target.threads { b.le(2 * MIN_TASK_CYCLES, self.cycles) } else { Operand::Const(false.into(), 1) };
+        let is_large = is_worth_threads(b, unit, self.cycles);
         if is_large.as_int() == Some(0) {
             return (1.into(), 1.into());
         }

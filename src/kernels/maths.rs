@@ -1,8 +1,9 @@
 //! The scalar maths of `numerics`, as low-level code on scalars or vectors.
 
 use super::unit::Unit;
+use super::vectors::{extract, gather};
 use crate::ir::{DType, Scalar};
-use crate::lir::{Address, Builder, Expr, Operand, Ty};
+use crate::lir::{Builder, Expr, Operand, Ty};
 use crate::numerics::{self, Arithmetic, Machine, MathFn, Prim};
 use crate::structured::ScalarOp;
 
@@ -88,32 +89,6 @@ impl Machine for Maths<'_> {
             b.address(base, index, 8)
         })
     }
-}
-
-pub fn splat(b: &mut Builder, scalar: Operand, lanes: u8) -> Operand {
-    match scalar {
-        Operand::Const(value, _) => Operand::Const(value, lanes),
-        _ if lanes == 1 => scalar,
-        _ => b.value(Ty { lanes, ..b.ty(scalar) }, Expr::Splat(scalar)),
-    }
-}
-
-pub fn extract(b: &mut Builder, vector: Operand, lane: u8) -> Operand {
-    match (vector, b.ty(vector)) {
-        (Operand::Const(value, _), _) => value.into(),
-        (_, Ty { lanes: 1, .. }) => vector,
-        (_, ty) => b.value(Ty::scalar(ty.dtype), Expr::Extract(vector, lane)),
-    }
-}
-
-/// A vector with each lane from an address of its own.
-pub fn gather(b: &mut Builder, ty: Ty, mut address: impl FnMut(&mut Builder, u8) -> Address) -> Operand {
-    let load = |lane| {
-        let address = address(b, lane);
-        b.load(Ty::scalar(ty.dtype), address)
-    };
-    let lanes: Vec<_> = (0..ty.lanes).map(load).collect();
-    if ty.lanes == 1 { lanes[0] } else { b.value(ty, Expr::Pack(lanes)) }
 }
 
 /// The bytes of the widest type that computing `function` goes through.

@@ -11,6 +11,7 @@ mod plan;
 mod product;
 mod program;
 mod unit;
+mod vectors;
 
 use crate::backend::Target;
 use crate::runtime::Program;

@@ -104,3 +104,12 @@ pub fn vectors(
     let is_ragged = b.ne(rest, 0);
     b.if_then(is_ragged, |b| body(b, whole_end, Some(rest)));
 }
+
+/// Cuts a range into blocks of at most `size`.
+pub fn blocks(b: &mut Builder, range: Range<Operand>, size: Operand, body: impl FnOnce(&mut Builder, Range<Operand>)) {
+    b.for_range(range.start, range.end, size, |b, start| {
+        let end = b.add(start, size);
+        let end = b.min(end, range.end);
+        body(b, start..end);
+    });
+}

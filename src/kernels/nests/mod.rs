@@ -1,6 +1,7 @@
 //! The loops of maps and reductions.
 
 pub mod loops;
+mod map;
 mod reduce;
 pub mod row;
 mod stages;
@@ -62,20 +63,19 @@ impl Sweep {
     }
 
     pub fn emit(self, b: &mut Builder, scope: &Scope, nest: &Nest) {
-        let origin = vec![0.into(); nest.extents.len()];
-        loops::walk(b, &self.outer, self.rows, &origin, |b, positions, _| match nest.kind {
-            Kind::Reduce(reduction, Order::AlongRow, _) => reduce::along_row(b, scope, nest, reduction, positions),
-            Kind::Reduce(reduction, Order::AcrossRows, _) => {
-                reduce::across_rows(b, scope, nest, reduction, positions, self.axis, self.columns)
+        let Kind::Reduce(reduction, order, _) = nest.kind else { return map::emit(b, scope, nest, self) };
+        loops::walk(b, &self.outer, self.rows, &origin(nest), |b, positions, _| match order {
+            Order::AlongRow => {
+                let place = Row::new(scope, nest, positions, None, 1).address(b, nest.place).origin;
+                let length = scope.product(b, &nest.extents[nest.rank..]);
+                reduce::along_row(b, scope, nest, reduction, positions, 0.into()..length, place);
             }
-            _ => {
-                let mut row = Row::prepared(b, scope, nest, positions, self.axis, row::lanes(scope, nest, self.axis));
-                let place = row.address(b, nest.place);
-                loops::vectors(b, self.columns, row.lanes, |b, position, count| {
-                    let value = row.value(b, position, count);
-                    row.store(b, place, position, count, value);
-                });
-            }
+            Order::AcrossRows => reduce::across_rows(b, scope, nest, reduction, positions, self.axis, self.columns),
         });
     }
+}
+
+/// Position 0 on every axis.
+pub fn origin(nest: &Nest) -> Vec<Operand> {
+    vec![0.into(); nest.extents.len()]
 }

@@ -1,11 +1,13 @@
 //! Reductions, in the two orders of [`crate::numerics::order`].
 
 use super::loops;
-use super::row::{self, Row, lane_numbers};
+use super::row::{self, Row};
 use crate::ir::{DType, Reduction};
-use crate::kernels::maths::{Maths, extract, splat};
+use crate::kernels::launch::{Launch, share};
+use crate::kernels::maths::Maths;
 use crate::kernels::nest::Nest;
 use crate::kernels::unit::{Scope, Unit, aligned_stack, divide_up, offset};
+use crate::kernels::vectors::{extract, lane_numbers, splat};
 use crate::lir::{Address, Builder, Expr, Operand, Ty, Var};
 use crate::numerics::order::{self, DEPTH};
 use crate::numerics::{self, Prim};
@@ -19,6 +21,8 @@ const MAX_UNROLLED_ROWS: i64 = 9;
 const STRIP: i64 = 4;
 /// The bytes of each row that one block of rows covers before the next block starts, so that memory is read in runs.
 const CHUNK_BYTES: i64 = 1024;
+/// The most pieces that threads share a single long row in.
+const MAX_SUBTREES: i64 = 64;
 
 #[derive(Clone, Copy)]
 struct Reducer<'a> {
@@ -136,18 +140,71 @@ impl Merge {
     }
 }
 
-/// One element of the result, with vectors along the reduced axis.
-pub fn along_row(b: &mut Builder, scope: &Scope, nest: &Nest, reduction: Reduction, positions: &[Operand]) {
-    let (axis, dtype) = (nest.vector_axis(), nest.dtype());
-    let length = scope.product(b, &nest.extents[nest.rank..]);
-    let mut row = Row::prepared(b, scope, nest, positions, axis, row::lanes(scope, nest, axis));
-    let place = Address::new(row.address(b, nest.place).origin, 0);
+/// A reduction of everything to one element. Threads each take whole subtrees, whose sums then meet as blocks do.
+pub fn launch_total(
+    b: &mut Builder,
+    scope: &Scope,
+    context: Operand,
+    nest: &Nest,
+    reduction: Reduction,
+    cycles: Operand,
+) {
+    let (dtype, length) = (nest.dtype(), scope.product(b, &nest.extents));
+    let subtree = b.copy((order::lanes(dtype) * DEPTH) as i64);
+    b.repeat(|b| {
+        let covered = b.mul(subtree, MAX_SUBTREES);
+        let is_too_small = b.lt(covered, length);
+        b.break_unless(is_too_small);
+        b.advance(subtree, subtree);
+    });
+    let (count, sums) = (divide_up(b, length, subtree), aligned_stack(b, 8 * MAX_SUBTREES));
+    let (count, values) = (b.max(count, 1), nest.values().collect());
+    let launch = Launch {
+        name: "total",
+        values,
+        extras: vec![subtree.into(), count, sums],
+        cycles,
+        tasks_per_thread: 4,
+        scratch: 0.into(),
+    };
+    launch.run(b, scope, context, |b, scope, task| {
+        let [subtree, count, sums] = [0, 1, 2].map(|nth| task.extras[nth]);
+        let own = share(b, count, 1, task.index, task.count);
+        b.for_range(own.start, own.end, 1, |b, nth| {
+            let (start, length) = (b.mul(nth, subtree), scope.product(b, &nest.extents));
+            let (end, place) = (b.add(start, subtree), offset(b, sums, nth, 8));
+            let end = b.min(end, length);
+            along_row(b, scope, nest, reduction, &super::origin(nest), start..end, place);
+        });
+    });
+    let reducer = Reducer { unit: scope.unit, reduction, ty: Ty::scalar(dtype) };
+    Tree::new(b, count, 1, 8).each_block(b, |b, nth, is_last, merge| {
+        let address = b.address(sums, nth, 8);
+        let sum = b.load(reducer.ty, address);
+        let sum = b.copy(sum);
+        merge.into_iter().for_each(|merge| merge.apply(b, reducer, &[sum], 0.into()));
+        b.if_then(is_last, |b| b.store(Address::new(scope.get(nest.target()), 0), sum));
+    });
+}
+
+/// Reduces a range of a row, with vectors along it, and stores the result at `place`.
+pub fn along_row(
+    b: &mut Builder,
+    scope: &Scope,
+    nest: &Nest,
+    reduction: Reduction,
+    positions: &[Operand],
+    range: Range<Operand>,
+    place: Operand,
+) {
+    let (axis, dtype, length) = (nest.vector_axis(), nest.dtype(), b.sub(range.end, range.start));
+    let row = Row::prepared(b, scope, nest, positions, axis, row::lanes(scope, nest, axis));
     let reducer = Reducer { unit: scope.unit, reduction, ty: Ty { dtype, lanes: row.lanes } };
     let (width, lanes) = (if axis.is_some() { order::lanes(dtype) as i64 } else { 1 }, i64::from(row.lanes));
     let block_length = width * DEPTH as i64;
     Tree::new(b, length, block_length, 8).each_block(b, |b, block, is_last, merge| {
-        let start = b.mul(block, block_length);
-        let left = b.sub(length, start);
+        let start = offset(b, range.start, block, block_length);
+        let left = b.sub(range.end, start);
         let count = b.min(left, block_length);
         let sums: Vec<_> = (0..width / lanes).map(|_| b.copy(reducer.identity())).collect();
         let unrolled = if nest.arithmetic() <= MAX_UNROLLED_ARITHMETIC { b.and(count, -width) } else { 0.into() };
@@ -173,7 +230,7 @@ pub fn along_row(b: &mut Builder, scope: &Scope, nest: &Nest, reduction: Reducti
         if let Some(merge) = merge {
             merge.apply(b, Reducer { ty: Ty::scalar(dtype), ..reducer }, &[sum], 0.into());
         }
-        b.if_then(is_last, |b| b.store(place, sum));
+        b.if_then(is_last, |b| b.store(Address::new(place, 0), sum));
     });
 }
 
@@ -213,9 +270,7 @@ pub fn across_rows(
 
     let size = nest.dtype().size() as i64;
     let tree = Tree::new(b, rows, DEPTH as i64, CHUNK_BYTES);
-    b.for_range(columns.start, columns.end, CHUNK_BYTES / size, |b, chunk| {
-        let chunk_end = b.add(chunk, CHUNK_BYTES / size);
-        let chunk_end = b.min(chunk_end, columns.end);
+    loops::blocks(b, columns, (CHUNK_BYTES / size).into(), |b, Range { start: chunk, end: chunk_end }| {
         tree.each_block(b, |b, block, is_last, merge| {
             let (first, end) = (b.mul(block, DEPTH as i64), offset(b, DEPTH as i64, block, DEPTH as i64));
             let end = b.min(end, rows);

@@ -3,10 +3,11 @@
 //! What stays the same along the axis is computed once, when the row is made, and so are the addresses.
 
 use crate::ir::{DType, Value};
-use crate::kernels::maths::{self, Maths, extract, gather, splat};
+use crate::kernels::maths::{self, Maths};
 use crate::kernels::nest::{Change, Nest, inputs};
 use crate::kernels::unit::{Scope, offset};
-use crate::lir::{Address, Builder, Expr, Operand, Stmt, Ty};
+use crate::kernels::vectors::{extract, gather, lane_numbers, load_part, splat, store_part};
+use crate::lir::{Address, Builder, Operand, Ty};
 use crate::numerics::Prim;
 use crate::structured::{Index, Node, NodeId, ScalarOp};
 
@@ -85,9 +86,17 @@ impl<'a> Row<'a> {
         axis: Option<usize>,
         lanes: u8,
     ) -> Row<'a> {
-        let mut row = Row::new(scope, nest, positions, axis, lanes);
-        row.prepare(b, nest.roots()[0], &mut vec![false; nest.body.nodes.len()]);
-        row
+        Row::new(scope, nest, positions, axis, lanes).ready(b)
+    }
+
+    pub fn ready(mut self, b: &mut Builder) -> Row<'a> {
+        self.prepare(b, self.nest.roots()[0], &mut vec![false; self.changes.len()]);
+        self
+    }
+
+    /// Makes a load read adjacent elements from `origin` on, where a copy of its row lies.
+    pub fn redirect(&mut self, load: NodeId, origin: Operand) {
+        self.addresses[load.index()] = Some(Line { origin, slope: (self.nest.body.dtype(load).size() as i64).into() });
     }
 
     fn prepare(&mut self, b: &mut Builder, id: NodeId, seen: &mut [bool]) {
@@ -166,7 +175,6 @@ impl<'a> Row<'a> {
         *self.addresses[load.index()].insert(address)
     }
 
-    /// A step along a merged loop is one along its last axis, whatever follows that in the tensor.
     fn strides(&self, b: &mut Builder, tensor: Value) -> Vec<Operand> {
         (1..=self.scope.shapes.extents(tensor).len()).map(|axis| self.scope.bytes(b, tensor, axis)).collect()
     }
@@ -179,7 +187,7 @@ impl<'a> Row<'a> {
         self.nest.ids().filter_map(stream)
     }
 
-    fn is_dense(&self, load: NodeId, address: Line) -> bool {
+    pub fn is_dense(&self, load: NodeId, address: Line) -> bool {
         address.slope.as_int() == Some(self.nest.body.dtype(load).size() as i64)
     }
 
@@ -276,18 +284,4 @@ impl<'a> Row<'a> {
 
 fn fixed(origin: Operand) -> Line {
     Line { origin, slope: 0.into() }
-}
-
-/// 0, 1, 2, ...
-pub fn lane_numbers(b: &mut Builder, dtype: DType, lanes: u8) -> Operand {
-    let numbers: Vec<_> = (0..lanes).map(|lane| crate::ir::Scalar::int(dtype, lane.into()).into()).collect();
-    if lanes == 1 { numbers[0] } else { b.value(Ty { dtype, lanes }, Expr::Pack(numbers)) }
-}
-
-pub fn load_part(b: &mut Builder, ty: Ty, address: Address, count: Option<Operand>) -> Operand {
-    b.value(ty, count.map_or(Expr::Load(address), |count| Expr::LoadPart(address, count)))
-}
-
-pub fn store_part(b: &mut Builder, address: Address, value: Operand, count: Option<Operand>) {
-    b.emit(count.map_or(Stmt::Store(address, value), |count| Stmt::StorePart(address, value, count)));
 }

@@ -1,8 +1,8 @@
 //! Runs one nest, or several that take turns over blocks of rows.
 
-use super::{Sweep, loops};
+use super::{Sweep, loops, reduce};
 use crate::ir::Value;
-use crate::kernels::launch::{Launch, share};
+use crate::kernels::launch::{Launch, is_worth_threads, share};
 use crate::kernels::nest::Nest;
 use crate::kernels::unit::{LINE, Scope, clamp, round_up};
 use crate::lir::{Builder, Operand};
@@ -28,6 +28,13 @@ pub fn launch_stages(b: &mut Builder, scope: &Scope, context: Operand, stages: &
     {
         let rows = scope.product(b, &only.extents[..split]);
         return emit_stage(b, scope, only, split, 0.into()..rows);
+    }
+    if let [nest @ Nest { kind: Kind::Reduce(reduction, Order::AlongRow, _), .. }] = stages
+        && nest.long_axes(0..nest.rank).is_empty()
+        && nest.vector_axis().is_some()
+        && is_worth_threads(b, scope.unit, cycles).as_int() != Some(0)
+    {
+        return reduce::launch_total(b, scope, context, nest, *reduction, cycles);
     }
     let inside: Vec<Value> =
         stages.iter().map(Nest::target).filter(|target| !scope.values.contains_key(target)).collect();

@@ -6,7 +6,7 @@
 use super::layout::{Layout, Tile};
 use super::micro::{Arguments, Micro, Rows, SLIVER_WIDTH};
 use super::{Part, pack};
-use crate::kernels::nests::loops;
+use crate::kernels::nests::loops::{self, blocks};
 use crate::kernels::unit::{LINE, clamp, divide_up, offset, round_up};
 use crate::lir::{Builder, Callee, Expr, Operand, Stmt, Ty};
 use crate::numerics::order;
@@ -265,15 +265,6 @@ impl Blocking {
             });
         }
     }
-}
-
-/// Cuts a range into blocks of at most `size`.
-pub fn blocks(b: &mut Builder, range: Range<Operand>, size: Operand, body: impl FnOnce(&mut Builder, Range<Operand>)) {
-    b.for_range(range.start, range.end, size, |b, start| {
-        let end = b.add(start, size);
-        let end = b.min(end, range.end);
-        body(b, start..end);
-    });
 }
 
 /// Lists `from` plus the offset in `A` of each index in a range over `loops`.

@@ -2,8 +2,8 @@
 
 use super::layout::Tile;
 use crate::ir::{DType, Scalar};
-use crate::kernels::nests::row::{load_part, store_part};
 use crate::kernels::unit::{LINE, Unit, offset};
+use crate::kernels::vectors::{load_part, store_part};
 use crate::lir::{Address, Builder, Expr, FuncRef, Operand, Stmt, Ty, Var};
 use crate::numerics::Prim;
 

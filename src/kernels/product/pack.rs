@@ -4,11 +4,10 @@
 
 use super::layout::Layout;
 use super::micro::SLIVER_WIDTH;
-use crate::kernels::maths::gather;
 use crate::kernels::nests::loops;
-use crate::kernels::nests::row::load_part;
 use crate::kernels::unit::{LINE, divide_up, offset, round_up};
-use crate::lir::{Address, Builder, Expr, Operand, Ty};
+use crate::kernels::vectors::{gather, load_part, transposed};
+use crate::lir::{Address, Builder, Operand, Ty};
 use std::ops::Range;
 
 /// Bytes from one panel of `depth` rows to the next. A transpose may write a few rows too many, and an odd number of
@@ -122,31 +121,6 @@ impl Block<'_> {
             });
         });
     }
-}
-
-/// Transposes as many vectors as each has lanes, by swapping ever larger blocks between pairs of them.
-pub fn transposed(b: &mut Builder, mut vectors: Vec<Operand>) -> Vec<Operand> {
-    let ty = b.ty(vectors[0]);
-    // Four 32-bit lanes interleave in one instruction, where swapping single lanes takes two. That leaves the middle
-    // two vectors of each four exchanged.
-    let interleaves = ty.dtype.size() == 4 && ty.lanes >= 4;
-    for block in (0..ty.lanes.ilog2()).map(|level| 1u8 << level) {
-        let pick = |lane: u8, upper: u8| match block {
-            1 if interleaves => (lane & !3) + (lane & 3) / 2 + 2 * upper + (lane & 1) * ty.lanes,
-            _ if lane & block == 0 => lane + upper * block,
-            _ => ty.lanes + lane - (1 - upper) * block,
-        };
-        for low in (0..vectors.len()).filter(|low| low & usize::from(block) == 0) {
-            let high = low + usize::from(block);
-            let (x, y) = (vectors[low], vectors[high]);
-            [vectors[low], vectors[high]] = [0, 1]
-                .map(|upper| b.value(ty, Expr::Shuffle(x, y, (0..ty.lanes).map(|lane| pick(lane, upper)).collect())));
-        }
-    }
-    if interleaves {
-        vectors.chunks_mut(4).for_each(|four| four.swap(1, 2));
-    }
-    vectors
 }
 
 /// Packs `height` adjacent rows of `A`, from `source` on, into a sliver. With `has_slack`, a sliver's width of

@@ -1,13 +1,12 @@
 //! Products of very few rows, which read `B` once, in the order that it lies in memory, with the sums in the cache.
 
 use super::Part;
-use super::blocked::blocks;
 use super::layout::Layout;
 use super::micro::multiply_add;
 use crate::ir::Scalar;
-use crate::kernels::nests::loops;
-use crate::kernels::nests::row::{load_part, store_part};
+use crate::kernels::nests::loops::{self, blocks};
 use crate::kernels::unit::offset;
+use crate::kernels::vectors::{load_part, store_part};
 use crate::lir::{Address, Builder, Expr, Operand};
 use crate::numerics::order::CHAIN;
 use std::ops::Range;
