@@ -1,1 +1,72 @@
-//! The command line.
+//! The `mindc` command.
+
+mod args;
+mod build;
+mod opt;
+mod report;
+mod run;
+mod test;
+
+use crate::diagnostics::closest;
+use crate::driver::pending::{inspect, verify};
+use crate::driver::{self, Result, Session, output};
+use args::{Cli, Command};
+use clap::error::ErrorKind;
+use clap::{CommandFactory, Parser};
+use report::Reporter;
+use std::path::Path;
+use std::process::ExitCode;
+
+/// Runs the command line of this process.
+pub fn main() -> ExitCode {
+    reject_misspelled_command();
+    let cli = Cli::parse();
+    driver::with_large_stack(|| {
+        let mut reporter = Reporter::new(&cli);
+        let mut session = Session::new(&mut reporter);
+        match dispatch(&mut session, &cli) {
+            Ok(()) => ExitCode::SUCCESS,
+            Err(failure) => {
+                session.report(&failure.0);
+                ExitCode::FAILURE
+            }
+        }
+    })
+}
+
+fn dispatch(session: &mut Session, cli: &Cli) -> Result<()> {
+    match &cli.command {
+        None => build::build(session, cli.file.as_deref().expect("clap requires it"), &cli.build),
+        Some(Command::Run(args)) => run::run(session, args),
+        Some(Command::Check(args)) => build::check(session, args),
+        Some(Command::Test(args)) => test::test(session, args),
+        Some(Command::Verify(args)) => Ok(verify::verify(args)?),
+        Some(Command::Inspect(args)) => Ok(inspect::inspect(args)?),
+        Some(Command::Opt(args)) => opt::opt(session, args),
+        Some(Command::Completions { shell }) => {
+            let mut script = Vec::new();
+            clap_complete::generate(*shell, &mut Cli::command(), "mindc", &mut script);
+            Ok(output::print(&String::from_utf8_lossy(&script))?)
+        }
+    }
+}
+
+/// To clap, a misspelled command is the name of a file.
+fn reject_misspelled_command() {
+    let Some(word) = std::env::args_os().nth(1).and_then(|word| word.into_string().ok()) else { return };
+    if word.contains(['.', '/', '-']) || Path::new(&word).exists() {
+        return;
+    }
+    match closest(&word, Cli::command().get_subcommands().map(|command| command.get_name())) {
+        Some(command) if command != word => {
+            usage_error(&format!("`{word}` is neither a command nor a file; did you mean `{command}`?"))
+        }
+        None if word == "build" || word == "compile" => usage_error("to compile, give the file alone: `mindc FILE`"),
+        _ => {}
+    }
+}
+
+/// Exits with status 2.
+fn usage_error(message: &str) -> ! {
+    Cli::command().error(ErrorKind::InvalidValue, message).exit()
+}

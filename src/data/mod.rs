@@ -1,1 +1,31 @@
-//! Tensors in files.
+//! Tensors in the forms that people save them in, and how they are matched to an entry's parameters.
+//!
+//! A value is read exactly, rounded to a float type, or refused. Whatever is skipped is mentioned in a warning.
+
+mod archive;
+mod arguments;
+mod array;
+mod csv;
+mod file;
+mod literal;
+mod npy;
+mod number;
+mod shapes;
+
+pub use archive::to_safetensors;
+pub use arguments::{Supplied, supply};
+pub use file::{display_name, read_file};
+pub use npy::to_npy;
+pub use shapes::check_arguments;
+
+/// What is wrong with some data. Whoever knows the file's name puts it in front.
+type Problem = String;
+
+/// Text from a file, short enough for a message.
+fn excerpt(text: &str) -> String {
+    const MAX_CHARS: usize = 60;
+    match text.char_indices().nth(MAX_CHARS) {
+        Some((end, _)) => format!("`{}...`", &text[..end]),
+        None => format!("`{text}`"),
+    }
+}

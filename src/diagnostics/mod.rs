@@ -1,10 +1,13 @@
 //! Errors and warnings, with their places in the source. This module imports no other.
 
 mod code;
+mod render;
 mod source;
+mod suggest;
 
 pub use code::Code;
 pub use source::{FileId, Location, SourceFile, Sources, Span};
+pub use suggest::{closest, list};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Severity {

@@ -40,6 +40,8 @@ pub struct Location<'a> {
     pub line: usize,
     pub column: usize,
     pub line_text: &'a str,
+    /// Where `line_text` starts in the file, in bytes.
+    pub line_start: usize,
 }
 
 /// Every file that one compilation has read.
@@ -71,6 +73,7 @@ impl Sources {
             line,
             column: file.text[line_start..start].chars().count() + 1,
             line_text: file.text[line_start..line_end].trim_end(),
+            line_start,
         })
     }
 

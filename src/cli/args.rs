@@ -1,0 +1,239 @@
+//! The command line's grammar.
+
+use super::inspect::InspectArgs;
+use super::verify::{EvidenceArgs, VerifyArgs};
+use crate::driver::{Emit, Machine, Options, Selection};
+use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint};
+use std::path::PathBuf;
+
+const EXAMPLES: &str = "\
+Examples:
+  mindc run train.mind --input data=table.csv --output net.safetensors
+  mindc net.mind --entry=predict --bind net=net.safetensors -o predict
+  mindc net.mind --emit=shared -o libnet.so      a C library, with libnet.h
+  mindc net.mind --target=x86_64 -o net          an executable made without LLVM
+  mindc net.mind --emit=ir                       the canonical IR
+  mindc verify net                               the hash of the program inside
+
+Exit status: 0, 1 for an error in the program or its data, 2 for wrong usage.
+MIND_NUM_THREADS sets the number of threads, and NO_COLOR turns colour off.";
+
+const RUN_EXAMPLES: &str = "\
+Examples:
+  mindc run hello.mind
+  mindc run net.mind --entry=loss --grad=w --input w=w.npy --input 'x=[[1, 2], [3, 4]]'
+  mindc run net.mind --entry=predict --input net=net.safetensors --input x=table.csv --output results";
+
+/// A compiler for the MIND tensor language
+#[derive(Parser)]
+#[command(name = "mindc", version, after_help = EXAMPLES, arg_required_else_help = true)]
+#[command(args_conflicts_with_subcommands = true, subcommand_negates_reqs = true, args_override_self = true)]
+pub struct Cli {
+    #[command(subcommand)]
+    pub command: Option<Command>,
+    /// The program: .mind, .mim, .ir, .mic or .mic3, or `-` for standard input
+    #[arg(required = true, value_hint = ValueHint::FilePath)]
+    pub file: Option<PathBuf>,
+    #[command(flatten)]
+    pub build: BuildArgs,
+    /// How errors and warnings are written
+    #[arg(long, global = true, value_name = "FORMAT", default_value = "human", help_heading = "Messages")]
+    pub diagnostic_format: DiagnosticFormat,
+    /// When messages are coloured
+    #[arg(long, global = true, value_name = "WHEN", default_value = "auto", help_heading = "Messages")]
+    pub color: clap::ColorChoice,
+    /// Report the time of each stage on standard error
+    #[arg(long, global = true, help_heading = "Messages")]
+    pub time_passes: bool,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
+pub enum DiagnosticFormat {
+    Human,
+    Json,
+}
+
+#[derive(Subcommand)]
+pub enum Command {
+    /// Compile a program and run it in this process
+    #[command(after_help = RUN_EXAMPLES)]
+    Run(RunArgs),
+    /// Report errors and warnings, and generate no code
+    Check(CheckArgs),
+    /// Run the `#[test]` functions
+    Test(TestArgs),
+    /// Recompute an artifact's hash, and check its evidence
+    Verify(VerifyArgs),
+    /// Show the IR and the structure of an artifact
+    Inspect(InspectArgs),
+    /// Read MLIR, the `mind` dialect included, and run passes on it
+    #[command(after_help = crate::driver::llvm::OPT_HELP)]
+    Opt(OptArgs),
+    /// Print a completion script for a shell
+    Completions { shell: clap_complete::Shell },
+}
+
+#[derive(Args)]
+pub struct BuildArgs {
+    /// What to make [default: exe]
+    #[arg(long, value_name = "KIND")]
+    pub emit: Option<Emit>,
+    /// Where to write it, or `-` for standard output, where text goes by default
+    #[arg(short, long, value_name = "OUT")]
+    pub output: Option<PathBuf>,
+    #[command(flatten)]
+    pub program: ProgramArgs,
+    #[command(flatten)]
+    pub machine: Machine,
+    /// Keep source locations in a native image, for its run-time errors
+    #[arg(short = 'g')]
+    pub locations: bool,
+    #[command(flatten, next_help_heading = "Evidence")]
+    pub evidence: EvidenceArgs,
+    #[command(flatten)]
+    pub reference: ReferenceArgs,
+}
+
+/// The flags that decide which module a file becomes.
+#[derive(Args)]
+pub struct ProgramArgs {
+    /// A function to compile [default: `main` to run, else `main` and the `pub fn`s]
+    #[arg(long = "entry", alias = "func", value_name = "FN")]
+    pub entries: Vec<String>,
+    /// Return the scalar result and then its gradients, for these parameters or all the float ones
+    #[arg(long, alias = "autodiff", value_name = "PARAM,...", num_args = 0.., require_equals = true, value_delimiter = ',')]
+    pub grad: Option<Vec<String>>,
+    /// Pin a dynamic dimension
+    #[arg(long = "dim", value_name = "NAME=SIZE", value_parser = parse_dim)]
+    pub dims: Vec<(String, i64)>,
+    /// Turn parameters into constants of the program; takes what `run --input` takes
+    #[arg(long = "bind", value_name = "[NAME=]FILE", value_hint = ValueHint::FilePath)]
+    pub bindings: Vec<String>,
+    /// Prune constant conditions, integer identities and repeated expressions from the IR
+    #[arg(long)]
+    pub opt_ir: bool,
+    #[command(flatten)]
+    pub plugins: PluginArgs,
+}
+
+#[derive(Args)]
+pub struct PluginArgs {
+    /// A folder to look for Mim plugins in
+    #[arg(short = 'P', long = "plugin-path", value_name = "DIR", value_hint = ValueHint::DirPath)]
+    pub folders: Vec<PathBuf>,
+}
+
+/// The reference compiler's spellings. Several may be given at once.
+#[derive(Args)]
+pub struct ReferenceArgs {
+    #[arg(long, hide = true)]
+    emit_ir: bool,
+    #[arg(long, hide = true)]
+    pub emit_grad_ir: bool,
+    #[arg(long, hide = true)]
+    emit_mic: bool,
+    #[arg(long, hide = true)]
+    emit_mlir: bool,
+    #[arg(long, hide = true, value_name = "FILE")]
+    emit_mic3: Option<PathBuf>,
+    #[arg(long, hide = true, value_name = "FILE")]
+    emit_evidence: Option<PathBuf>,
+    #[arg(long, hide = true, value_name = "FILE")]
+    emit_obj: Option<PathBuf>,
+    #[arg(long, hide = true, value_name = "FILE")]
+    emit_shared: Option<PathBuf>,
+    #[arg(long, hide = true)]
+    pub verify_only: bool,
+}
+
+#[derive(Args)]
+pub struct RunArgs {
+    /// The program: .mind, .mim, .ir, .mic or .mic3, or `-` for standard input
+    #[arg(value_hint = ValueHint::FilePath)]
+    pub file: PathBuf,
+    /// A literal, a .npy or .csv file, or a .safetensors or .npz file whose keys are paths into the parameters
+    #[arg(long = "input", value_name = "[NAME=]VALUE", allow_negative_numbers = true, value_hint = ValueHint::FilePath)]
+    pub inputs: Vec<String>,
+    /// Save the results instead of printing them: in a .safetensors file, or in a folder as out0.npy, out1.npy, ...
+    #[arg(short, long, value_name = "PATH")]
+    pub output: Option<PathBuf>,
+    #[command(flatten)]
+    pub program: ProgramArgs,
+    #[command(flatten)]
+    pub machine: Machine,
+    /// Accepted as in a build. A run always has source locations.
+    #[arg(short = 'g', hide = true)]
+    _locations: bool,
+}
+
+#[derive(Args)]
+pub struct CheckArgs {
+    /// The programs to check
+    #[arg(required = true, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    pub files: Vec<PathBuf>,
+    #[command(flatten)]
+    pub program: ProgramArgs,
+}
+
+#[derive(Args)]
+pub struct TestArgs {
+    /// The programs whose tests are run
+    #[arg(required = true, value_name = "FILE", value_hint = ValueHint::FilePath)]
+    pub files: Vec<PathBuf>,
+    /// Run only the tests whose names contain this text
+    #[arg(long, value_name = "TEXT")]
+    pub filter: Option<String>,
+    #[command(flatten)]
+    pub machine: Machine,
+    #[command(flatten)]
+    pub plugins: PluginArgs,
+}
+
+#[derive(Args)]
+pub struct OptArgs {
+    /// FILE.mlir (standard input by default), `-o OUT`, and passes as mlir-opt takes them: `--canonicalize --cse`
+    #[arg(value_name = "FILE | PASS", allow_hyphen_values = true, value_hint = ValueHint::FilePath)]
+    pub words: Vec<String>,
+}
+
+impl ProgramArgs {
+    pub fn options(&self, selection: Selection) -> Options {
+        let entries: indexmap::IndexSet<_> = self.entries.iter().cloned().collect();
+        Options {
+            entries: entries.into_iter().collect(),
+            selection,
+            grad: self.grad.clone(),
+            dims: self.dims.clone(),
+            bindings: self.bindings.clone(),
+            optimize: self.opt_ir,
+            keep_canonical: false,
+            plugin_folders: self.plugins.folders.clone(),
+        }
+    }
+}
+
+impl BuildArgs {
+    /// Each kind of output that is asked for, with its path if it has one.
+    pub fn requests(&self) -> Vec<(Emit, Option<PathBuf>)> {
+        let old = &self.reference;
+        let texts =
+            [(Emit::Ir, old.emit_ir || old.emit_grad_ir), (Emit::Mic1, old.emit_mic), (Emit::Mlir, old.emit_mlir)];
+        let texts = texts.into_iter().filter_map(|(kind, wanted)| wanted.then_some(kind));
+        let files = [
+            (Emit::Mic3, &old.emit_mic3),
+            (Emit::Evidence, &old.emit_evidence),
+            (Emit::Obj, &old.emit_obj),
+            (Emit::Shared, &old.emit_shared),
+        ];
+        let files = files.into_iter().filter(|(_, path)| path.is_some()).map(|(kind, path)| (kind, path.clone()));
+        let requests: Vec<_> =
+            self.emit.into_iter().chain(texts).map(|kind| (kind, self.output.clone())).chain(files).collect();
+        if requests.is_empty() && !old.verify_only { vec![(Emit::Exe, self.output.clone())] } else { requests }
+    }
+}
+
+fn parse_dim(argument: &str) -> Result<(String, i64), String> {
+    let (name, size) = argument.split_once('=').ok_or("write it as NAME=SIZE, as in `batch=32`")?;
+    let size = size.parse().ok().filter(|&size| size >= 0).ok_or("a size is a whole number, 0 or more")?;
+    Ok((name.into(), size))
+}

@@ -1,0 +1,89 @@
+//! `mindc run`.
+
+use super::args::RunArgs;
+use super::report::RUN_STAGE;
+use super::usage_error;
+use crate::data;
+use crate::diagnostics::Diagnostic;
+use crate::driver::output::{self, Output};
+use crate::driver::{Input, Result, Selection, Session};
+use crate::ir::{Port, Tensor};
+use std::io::{self, BufWriter, Write};
+use std::path::{Path, PathBuf};
+
+pub fn run(session: &mut Session, args: &RunArgs) -> Result<()> {
+    let options = args.program.options(Selection::Main);
+    if options.entries.len() > 1 {
+        usage_error("`mindc run` runs one entry: give one `--entry`");
+    }
+    let compiled = session.compile(&Input::read(&args.file)?, &options)?;
+    let signature = compiled.module.entries().next().expect("one entry is selected").2.clone();
+    let inputs = session.stage("read inputs", |session| session.read_inputs(&args.inputs, &signature))?;
+    let destination = Destination::of(args.output.as_deref());
+    destination.check(signature.results.len(), &session.inputs)?;
+    let loaded = session.load_code(compiled.module, &args.machine)?;
+    let results = session.stage(RUN_STAGE, |_| loaded.call(&compiled.entries[0], &inputs, &mut io::stdout()))?;
+    Ok(destination.save(&signature.results, &results, &session.inputs)?)
+}
+
+enum Destination<'a> {
+    Print,
+    Safetensors(&'a Path),
+    Npy(&'a Path),
+    Folder(&'a Path),
+}
+
+impl Destination<'_> {
+    fn of(path: Option<&Path>) -> Destination<'_> {
+        let Some(path) = path.filter(|path| *path != "-") else { return Destination::Print };
+        match path.extension().and_then(|extension| extension.to_str()) {
+            _ if path.is_dir() => Destination::Folder(path),
+            _ if output::is_stream(path) => Destination::Safetensors(path),
+            Some("safetensors") => Destination::Safetensors(path),
+            Some("npy") => Destination::Npy(path),
+            Some("csv" | "npz") => usage_error("`--output` takes a folder, a .safetensors file or a .npy file"),
+            _ => Destination::Folder(path),
+        }
+    }
+
+    fn check(&self, results: usize, inputs: &[PathBuf]) -> std::result::Result<(), Diagnostic> {
+        match *self {
+            Destination::Print => Ok(()),
+            Destination::Npy(path) if results != 1 => Err(Diagnostic::plain(format!(
+                "{} can hold one tensor, and the entry has {results} results",
+                path.display()
+            ))
+            .help("give `--output` a folder or a .safetensors file")),
+            Destination::Npy(path) | Destination::Safetensors(path) => output::check_writable(path, false, inputs),
+            Destination::Folder(folder) => {
+                (0..results).try_for_each(|index| output::check_writable(&numbered(folder, index), true, inputs))
+            }
+        }
+    }
+
+    fn save(&self, ports: &[Port], results: &[Tensor], inputs: &[PathBuf]) -> std::result::Result<(), Diagnostic> {
+        match *self {
+            Destination::Print => print(results).map_err(|error| output::cannot_write(Path::new("-"), &error)),
+            Destination::Npy(path) => output::write(&[Output::new(path, data::to_npy(&results[0]))], inputs),
+            Destination::Safetensors(path) => {
+                let named = ports.iter().map(|port| port.path.as_str()).zip(results).collect();
+                let pieces = data::to_safetensors(named).map_err(Diagnostic::plain)?;
+                output::write(&[Output::new(path, pieces)], inputs)
+            }
+            Destination::Folder(folder) => {
+                let file = |(index, result)| Output::new(numbered(folder, index), data::to_npy(result));
+                output::write_in(folder, &results.iter().enumerate().map(file).collect::<Vec<_>>(), inputs)
+            }
+        }
+    }
+}
+
+fn numbered(folder: &Path, index: usize) -> PathBuf {
+    folder.join(format!("out{index}.npy"))
+}
+
+fn print(results: &[Tensor]) -> io::Result<()> {
+    let mut stdout = BufWriter::new(io::stdout().lock());
+    results.iter().try_for_each(|result| writeln!(stdout, "{result}"))?;
+    stdout.flush()
+}

@@ -1,0 +1,183 @@
+//! From a file of any kind to an `IRModule` with the chosen entries.
+
+use super::pending::artifact;
+use super::{Failure, Result, Session};
+use crate::data;
+use crate::diagnostics::{Code, Diagnostic, FileId, Sources, Span, list};
+use crate::frontend::{self, Entries, Imported, Importer};
+use crate::ir::IRModule;
+use bytes::Bytes;
+use encoding_rs::{DecoderResult, Encoding, UTF_8};
+use rustc_hash::FxHashMap;
+use std::path::{Path, PathBuf};
+
+const MAIN: &str = "main";
+/// Spans are 32-bit.
+const MAX_SOURCE_BYTES: usize = 1 << 30;
+
+/// A program as it is stored.
+pub struct Input {
+    /// Imports are relative to it.
+    pub path: PathBuf,
+    pub contents: Bytes,
+}
+
+impl Input {
+    pub fn read(path: &Path) -> std::result::Result<Input, Diagnostic> {
+        Ok(Input { path: path.into(), contents: data::read_file(path)? })
+    }
+
+    pub fn name(&self) -> String {
+        data::display_name(&self.path)
+    }
+
+    pub fn is_mim(&self) -> bool {
+        self.path.extension().is_some_and(|extension| extension == "mim")
+    }
+
+    fn is_artifact(&self) -> bool {
+        artifact::is_artifact(&self.name(), &self.contents)
+    }
+
+    /// Adds its text, without a byte order mark and with `\n` line ends, however an editor saved it.
+    pub fn add_to(&self, sources: &mut Sources) -> std::result::Result<FileId, Diagnostic> {
+        if self.contents.len() > MAX_SOURCE_BYTES {
+            return Err(Diagnostic::error(Code::LIMIT, Span::NONE, format!("{} is larger than 1 GiB", self.name())));
+        }
+        let unify = |text: &str| text.trim_end_matches('\x1a').replace("\r\n", "\n").replace('\r', "\n");
+        let (text, encoding, malformed) = UTF_8.decode(&self.contents);
+        let file = sources.add(self.name(), unify(&text));
+        if !malformed {
+            return Ok(file);
+        }
+        let at = unify(&valid_prefix(encoding, &self.contents, text.len())).len();
+        let span = Span::new(file, at..at + char::REPLACEMENT_CHARACTER.len_utf8());
+        let message = format!("this file is not valid {}", encoding.name());
+        Err(Diagnostic::error(Code::INVALID_UTF8, span, message).help("save it as UTF-8"))
+    }
+}
+
+fn valid_prefix(encoding: &'static Encoding, bytes: &[u8], capacity: usize) -> String {
+    let mut prefix = String::with_capacity(capacity + 4);
+    let (end, _) = encoding.new_decoder().decode_to_string_without_replacement(bytes, &mut prefix, true);
+    debug_assert!(matches!(end, DecoderResult::Malformed(..)));
+    prefix
+}
+
+/// Which functions become entries when none is named.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub enum Selection {
+    /// `main`, or else the only public function.
+    Main,
+    #[default]
+    Public,
+    Tests,
+    /// The public ones, of which there may be none.
+    Check,
+}
+
+impl Session<'_> {
+    pub(super) fn load(&mut self, input: &Input, options: &super::Options) -> Result<IRModule> {
+        self.inputs.push(input.path.clone());
+        let mut module = if input.is_artifact() {
+            artifact::load(&mut self.sources, &input.name(), input.contents.clone())?
+        } else if input.is_mim() {
+            return Err(Diagnostic::plain("Mim is not wired yet").into());
+        } else {
+            return self.load_source(input, options);
+        };
+        select(&mut module, &options.entries, options.selection)?;
+        Ok(module)
+    }
+
+    fn load_source(&mut self, input: &Input, options: &super::Options) -> Result<IRModule> {
+        let file = input.add_to(&mut self.sources)?;
+        let mut importer = FileImporter { inputs: &mut self.inputs, paths: <_>::default(), files: <_>::default() };
+        importer.remember(file, &input.path);
+        let mut compile = |entries: Entries| {
+            let mut diagnostics = Vec::new();
+            match frontend::compile(&mut self.sources, file, &entries, &mut importer, &mut diagnostics) {
+                Some(module) => Ok((module, diagnostics)),
+                None => Err(Failure(diagnostics)),
+            }
+        };
+        let (mut module, warnings) = match options.selection {
+            _ if !options.entries.is_empty() => compile(Entries::Named(options.entries.clone()))?,
+            Selection::Public => compile(Entries::Public)?,
+            Selection::Tests => compile(Entries::Tests)?,
+            Selection::Check => compile(Entries::Check)?,
+            Selection::Main => compile(Entries::Named(vec![MAIN.into()])).or_else(|failure| {
+                compile(Entries::Public).ok().filter(|(module, _)| module.entry(MAIN).is_none()).ok_or(failure)
+            })?,
+        };
+        self.report(&warnings);
+        if options.selection == Selection::Main {
+            select(&mut module, &options.entries, options.selection)?;
+        }
+        Ok(module)
+    }
+}
+
+/// Leaves only the chosen functions as entries.
+fn select(module: &mut IRModule, names: &[String], selection: Selection) -> std::result::Result<(), Diagnostic> {
+    let entries: Vec<&str> = module.entries().map(|(_, function, _)| function.name.as_str()).collect();
+    let main = [MAIN.to_owned()];
+    let wanted = match selection {
+        _ if !names.is_empty() => names,
+        Selection::Main if entries.len() != 1 => &main,
+        Selection::Tests => &[],
+        _ => return Ok(()),
+    };
+    if let Some(name) = wanted.iter().find(|name| !entries.contains(&name.as_str())) {
+        return Err(Diagnostic::error(Code::UNDEFINED_NAME, Span::NONE, format!("there is no entry `{name}`"))
+            .note(format!("the entries, for `--entry`, are {}", list(entries.iter().copied())))
+            .suggest(name, entries));
+    }
+    for function in module.functions.iter_mut().filter(|function| !wanted.contains(&function.name)) {
+        function.signature = None;
+    }
+    Ok(())
+}
+
+struct FileImporter<'a> {
+    inputs: &'a mut Vec<PathBuf>,
+    paths: FxHashMap<FileId, PathBuf>,
+    /// By canonical path.
+    files: FxHashMap<PathBuf, FileId>,
+}
+
+impl FileImporter<'_> {
+    fn remember(&mut self, file: FileId, path: &Path) {
+        self.paths.insert(file, path.into());
+        self.files.extend(path.canonicalize().map(|canonical| (canonical, file)));
+    }
+}
+
+impl Importer for FileImporter<'_> {
+    fn import(
+        &mut self,
+        sources: &mut Sources,
+        from: FileId,
+        path: &str,
+        span: Span,
+    ) -> std::result::Result<Imported, Vec<Diagnostic>> {
+        let folder = self.paths.get(&from).and_then(|importer| importer.parent());
+        let path = folder.filter(|folder| *folder != "").unwrap_or(Path::new(".")).join(path);
+        let path = path.strip_prefix(".").ok().filter(|short| *short != "-").unwrap_or(&path);
+        if let Some(&file) = path.canonicalize().ok().and_then(|canonical| self.files.get(&canonical)) {
+            return Ok(Imported::Source(file));
+        }
+        let locate = |error: Diagnostic| vec![if error.span == Span::NONE { error.at(span) } else { error }];
+        if path.exists() && !path.is_file() {
+            return Err(locate(Diagnostic::plain(format!("{} is not a file", path.display()))));
+        }
+        let input = Input::read(path).map_err(locate)?;
+        self.inputs.push(path.into());
+        if input.is_artifact() {
+            return artifact::load(sources, &input.name(), input.contents).map(Imported::Module).map_err(locate);
+        }
+        let file = input.add_to(sources).map_err(locate)?;
+        self.remember(file, path);
+        Ok(Imported::Source(file))
+    }
+}

@@ -1,0 +1,39 @@
+//! Stands in for `llvm.rs` in a build without the feature `llvm`: every request is E6002.
+
+use super::output::Output;
+use super::target::unavailable;
+use super::{Emission, Emit, Machine, Result, Session};
+use crate::backend::RunError;
+use crate::diagnostics::{Diagnostic, FileId, Sources};
+use crate::ir::{IRModule, Tensor};
+use std::io::Write;
+use std::path::Path;
+
+pub const OPT_HELP: &str = "This mindc was built without LLVM, which `mindc opt` needs.";
+
+pub enum Loaded {}
+
+impl Loaded {
+    pub fn run(&self, _: &str, _: &[Tensor], _: &mut dyn Write) -> std::result::Result<Vec<Tensor>, RunError> {
+        match *self {}
+    }
+}
+
+pub fn emit(_: &mut Session, _: &IRModule, _: Emit, _: &Path, _: &Emission) -> Result<Output> {
+    refuse()
+}
+
+pub fn load(_: &mut Session, _: &IRModule, _: &Machine) -> Result<Loaded> {
+    refuse()
+}
+
+pub fn opt(_: &Sources, _: FileId, _: &[String]) -> Result<(String, Vec<Diagnostic>)> {
+    refuse()
+}
+
+fn refuse<T>() -> Result<T> {
+    Err(unavailable("this needs the LLVM back end, and this mindc was built without it")
+        .note("without it, mindc runs programs, and makes x86-64 executables, assembly and the IR's formats")
+        .help("install LLVM and MLIR 22 (Debian: llvm-22-dev and libmlir-22-dev), and build with the default features")
+        .into())
+}

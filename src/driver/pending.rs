@@ -1,0 +1,78 @@
+//! Temporary: stand-ins for parts that have not landed.
+#![allow(dead_code)]
+
+pub mod artifact {
+    use crate::diagnostics::{Diagnostic, Sources};
+    use crate::ir::IRModule;
+    use bytes::Bytes;
+    #[derive(Default)]
+    pub struct Attestation;
+    pub fn is_artifact(_: &str, _: &[u8]) -> bool {
+        false
+    }
+    pub fn load(_: &mut Sources, _: &str, _: Bytes) -> Result<IRModule, Diagnostic> {
+        todo!()
+    }
+    pub fn dot(_: &IRModule) -> String {
+        todo!()
+    }
+    pub fn mic1(_: &IRModule) -> String {
+        todo!()
+    }
+    pub fn mic3(_: &IRModule) -> Vec<Bytes> {
+        todo!()
+    }
+    pub fn evidence(_: &IRModule, _: &Attestation) -> Vec<Bytes> {
+        Vec::new()
+    }
+}
+
+pub mod passes {
+    use crate::ir::IRModule;
+    pub use crate::passes::*;
+    pub fn canonicalize(_: &mut IRModule) {}
+    pub fn normalize(_: &mut IRModule) {}
+    pub fn optimize(_: &mut IRModule) {}
+}
+
+pub mod native {
+    pub use crate::backend::native::*;
+    use crate::diagnostics::{Diagnostic, Sources};
+    pub fn compile(
+        module: &crate::ir::IRModule,
+        sources: &Sources,
+        form: crate::runtime::Form,
+        evidence: Option<Vec<bytes::Bytes>>,
+    ) -> Result<crate::lir::Module, Diagnostic> {
+        crate::runtime::link(
+            crate::kernels::generate(crate::lower::lower(module, sources), &TARGET),
+            form,
+            &TARGET,
+            evidence,
+        )
+    }
+}
+
+pub mod verify {
+    use crate::diagnostics::Diagnostic;
+    #[derive(clap::Args)]
+    pub struct VerifyArgs {}
+    #[derive(clap::Args)]
+    pub struct EvidenceArgs {}
+    impl EvidenceArgs {
+        pub fn attestation(&self, _: &str) -> Result<super::artifact::Attestation, Diagnostic> {
+            Ok(super::artifact::Attestation)
+        }
+    }
+    pub fn verify(_: &VerifyArgs) -> Result<(), Diagnostic> {
+        todo!()
+    }
+}
+
+pub mod inspect {
+    #[derive(clap::Args)]
+    pub struct InspectArgs {}
+    pub fn inspect(_: &InspectArgs) -> Result<(), crate::diagnostics::Diagnostic> {
+        todo!()
+    }
+}

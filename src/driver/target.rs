@@ -1,0 +1,65 @@
+//! Which back end serves a request.
+
+use crate::diagnostics::{Code, Diagnostic, Span};
+
+pub const HOST: &str = "host";
+const X86_64: &str = "x86_64";
+
+/// What runs a program. All give the same bits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Backend {
+    /// MLIR and LLVM: the fastest code
+    Llvm,
+    /// mindc's own x86-64 code generator: the quickest to compile
+    Native,
+    /// The reference interpreter
+    Interp,
+}
+
+/// What code is made for, and by what.
+#[derive(Clone, Debug, clap::Args)]
+pub struct Machine {
+    /// `host`, `x86_64`, `aarch64` or an LLVM triple
+    #[arg(long, default_value = HOST)]
+    pub target: String,
+    /// The processor to generate code for, by its LLVM name (`znver4`, `neoverse-n1`)
+    #[arg(long)]
+    pub cpu: Option<String>,
+    /// Overrides the back end that the target implies
+    #[arg(long)]
+    pub backend: Option<Backend>,
+}
+
+impl Default for Machine {
+    fn default() -> Machine {
+        Machine { target: HOST.into(), cpu: None, backend: None }
+    }
+}
+
+impl Machine {
+    /// What evidence names as the target. Every way of asking for a native image gives the same bytes.
+    pub fn substrate(&self) -> &str {
+        match self.backend {
+            Some(Backend::Native) => X86_64,
+            _ if self.target == HOST => "cpu",
+            _ => &self.target,
+        }
+    }
+
+    /// `runs` is for an executable or a run, which the native back end makes when the target is `x86_64`.
+    pub(super) fn backend(&self, runs: bool) -> Result<Backend, Diagnostic> {
+        let x86_64 = self.target == X86_64 || self.target == HOST && cfg!(target_arch = "x86_64");
+        let native_is_default = !cfg!(feature = "llvm") || runs && self.target == X86_64;
+        match self.backend {
+            Some(Backend::Native) if !x86_64 => Err(unavailable("the native back end generates only x86-64 code")),
+            Some(Backend::Native) if self.cpu.is_some() => Err(unavailable("the native back end takes no `--cpu`")),
+            Some(backend) => Ok(backend),
+            None if native_is_default && x86_64 && self.cpu.is_none() => Ok(Backend::Native),
+            None => Ok(Backend::Llvm),
+        }
+    }
+}
+
+pub(super) fn unavailable(message: impl Into<String>) -> Diagnostic {
+    Diagnostic::error(Code::BACKEND_UNAVAILABLE, Span::NONE, message)
+}
