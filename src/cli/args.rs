@@ -27,7 +27,8 @@ Examples:
 /// A compiler for the MIND tensor language
 #[derive(Parser)]
 #[command(name = "mindc", version, after_help = EXAMPLES, arg_required_else_help = true)]
-#[command(args_conflicts_with_subcommands = true, subcommand_negates_reqs = true, args_override_self = true)]
+#[command(override_usage = "mindc [OPTIONS] <FILE>\n       mindc <COMMAND> [OPTIONS]")]
+#[command(subcommand_negates_reqs = true, args_override_self = true)]
 pub struct Cli {
     #[command(subcommand)]
     pub command: Option<Command>,
@@ -101,7 +102,7 @@ pub struct ProgramArgs {
     #[arg(long = "entry", alias = "func", value_name = "FN")]
     pub entries: Vec<String>,
     /// Return the scalar result and then its gradients, for these parameters or all the float ones
-    #[arg(long, alias = "autodiff", value_name = "PARAM,...", num_args = 0.., require_equals = true, value_delimiter = ',')]
+    #[arg(long, alias = "autodiff", value_name = "PARAM,...", num_args = 0..=1, require_equals = true, value_delimiter = ',')]
     pub grad: Option<Vec<String>>,
     /// Pin a dynamic dimension
     #[arg(long = "dim", value_name = "NAME=SIZE", value_parser = parse_dim)]

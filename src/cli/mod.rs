@@ -12,15 +12,15 @@ use crate::driver::pending::{inspect, verify};
 use crate::driver::{self, Result, Session, output};
 use args::{Cli, Command};
 use clap::error::ErrorKind;
-use clap::{CommandFactory, Parser};
+use clap::parser::ValueSource;
+use clap::{CommandFactory, FromArgMatches};
 use report::Reporter;
 use std::path::Path;
 use std::process::ExitCode;
 
 /// Runs the command line of this process.
 pub fn main() -> ExitCode {
-    reject_misspelled_command();
-    let cli = Cli::parse();
+    let cli = parse();
     driver::with_large_stack(|| {
         let mut reporter = Reporter::new(&cli);
         let mut session = Session::new(&mut reporter);
@@ -49,6 +49,22 @@ fn dispatch(session: &mut Session, cli: &Cli) -> Result<()> {
             Ok(output::print(&String::from_utf8_lossy(&script))?)
         }
     }
+}
+
+fn parse() -> Cli {
+    reject_misspelled_command();
+    let mut grammar = Cli::command();
+    let matches = grammar.get_matches_mut();
+    // clap can forbid all flags in front of a command or none, and the global ones are welcome there.
+    let given = |id: &clap::Id| matches.value_source(id.as_str()) == Some(ValueSource::CommandLine);
+    if let Some(command) = matches.subcommand_name()
+        && let Some(stray) = grammar.get_arguments().find(|arg| {
+            !arg.is_global_set() && matches.try_contains_id(arg.get_id().as_str()).is_ok() && given(arg.get_id())
+        })
+    {
+        usage_error(&format!("`{stray}` must come after `{command}`"));
+    }
+    Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit())
 }
 
 /// To clap, a misspelled command is the name of a file.
