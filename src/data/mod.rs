@@ -11,6 +11,8 @@ mod literal;
 mod npy;
 mod number;
 mod shapes;
+#[cfg(test)]
+mod tests;
 
 pub use archive::to_safetensors;
 pub use arguments::{Supplied, supply};

@@ -9,6 +9,7 @@ use std::ops::Range;
 /// A longer line is cut down to the part around its mark.
 const MAX_LINE_BYTES: usize = 160;
 const BYTES_BEFORE_MARK: usize = 50;
+const MAX_MESSAGE_BYTES: usize = 2000;
 const CUT: &str = "...";
 
 /// A span with its label. Only its first line is shown.
@@ -23,7 +24,7 @@ impl Diagnostic {
     /// The message with its source lines. With `colour` it holds ANSI escapes.
     pub fn render(&self, sources: &Sources, colour: bool) -> String {
         let level = if self.severity == Severity::Error { Level::ERROR } else { Level::WARNING };
-        let mut title = level.primary_title(&self.message);
+        let mut title = level.primary_title(printable(&self.message));
         if let Some(code) = self.code {
             title = title.id(code.to_string());
         }
@@ -32,8 +33,8 @@ impl Diagnostic {
             group = show_file(group, sources, &marks);
         }
         let group = group.elements(self.notes.iter().map(|note| match note.strip_prefix("help: ") {
-            Some(help) => Level::HELP.message(help),
-            None => Level::NOTE.message(note),
+            Some(help) => Level::HELP.message(printable(help)),
+            None => Level::NOTE.message(printable(note)),
         }));
         let renderer = if colour { Renderer::styled() } else { Renderer::plain() };
         renderer.term_width(2 * MAX_LINE_BYTES).render(&[group])
@@ -67,6 +68,15 @@ impl Diagnostic {
         }
         files.into_values().collect()
     }
+}
+
+/// Messages quote names and data from files, which may be of any length and must not steer the terminal.
+fn printable(text: &str) -> String {
+    let shown = |c: char| if c.is_control() && c != '\n' && c != '\t' { char::REPLACEMENT_CHARACTER } else { c };
+    let (head, tail) =
+        (text.floor_char_boundary(MAX_MESSAGE_BYTES / 2), text.len().saturating_sub(MAX_MESSAGE_BYTES / 2));
+    let parts = if tail > head { [&text[..head], CUT, &text[text.ceil_char_boundary(tail)..]] } else { [text, "", ""] };
+    parts.concat().chars().map(shown).collect()
 }
 
 fn span_json(sources: &Sources, span: Span) -> Option<Value> {

@@ -27,14 +27,6 @@ pub mod artifact {
     }
 }
 
-pub mod passes {
-    use crate::ir::IRModule;
-    pub use crate::passes::*;
-    pub fn canonicalize(_: &mut IRModule) {}
-    pub fn normalize(_: &mut IRModule) {}
-    pub fn optimize(_: &mut IRModule) {}
-}
-
 pub mod native {
     pub use crate::backend::native::*;
     use crate::diagnostics::{Diagnostic, Sources};

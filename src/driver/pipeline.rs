@@ -1,10 +1,10 @@
 //! The passes between a front end and the hashed module.
 
-use super::pending::passes;
 use super::{Input, Result, Selection, Session};
 use crate::data::{self, Supplied};
 use crate::diagnostics::{Diagnostic, list};
 use crate::ir::{self, FuncId, IRModule, Port, Signature, Tensor};
+use crate::passes;
 use indexmap::IndexMap;
 use std::path::PathBuf;
 

@@ -2,6 +2,8 @@
 
 mod cell;
 mod rows;
+#[cfg(test)]
+mod tests;
 
 use super::{Problem, excerpt, number};
 use crate::ir::{Dim, Port, Tensor};
@@ -82,7 +84,14 @@ impl Layout {
             remarks.push(format!("skipped the header in {rows}: {}", excerpt(table.text_of(header))));
         }
         let mut layout = Layout { columns: first.used(), first };
-        layout.find_columns(table, headings.last().filter(|header| !header.is_comment()), remarks);
+        let header = headings.last().filter(|header| !header.is_comment());
+        let width = layout.first.cells.len();
+        // Words are split at spaces too, so there a wide heading may well be a title.
+        if let Some(header) = header.filter(|header| header.used().end > width && table.delimiter != b' ') {
+            let (line, first, wanted) = (table.line(header), table.line(&layout.first), header.used().end);
+            return Err(format!("the header in row {line} has {wanted} columns, but row {first} has {width}"));
+        }
+        layout.find_columns(table, header, remarks);
         layout.mention_gaps(table, remarks);
         Ok(layout)
     }
