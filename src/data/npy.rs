@@ -5,6 +5,7 @@ use super::array::{Array, Element};
 use crate::ir::{DType, Tensor};
 use bytes::Bytes;
 use npyz::{Endianness, NpyHeader, Order, TypeChar};
+use std::ops::Range;
 
 pub const MAGIC: &[u8] = b"\x93NUMPY";
 const HEADER_ALIGNMENT: usize = 64;
@@ -12,7 +13,9 @@ const HEADER_ALIGNMENT: usize = 64;
 const MAX_HEADER_BYTES: usize = 10_000;
 
 pub fn read(contents: &Bytes) -> Result<Array, Problem> {
-    let data_start = data_start(contents)?;
+    let text = header_text(contents)?;
+    let data_start = text.end;
+    screen(&String::from_utf8_lossy(&contents[text]))?;
     let header = NpyHeader::from_reader(&contents[..data_start]);
     let header = header.map_err(|error| format!("the .npy header is damaged: {error}"))?;
     let unsupported = || format!("its elements are {}, not plain numbers", header.dtype().descr());
@@ -37,7 +40,7 @@ pub fn read(contents: &Bytes) -> Result<Array, Problem> {
 }
 
 /// Checks the header's length before the parser, which would trust it.
-fn data_start(contents: &[u8]) -> Result<usize, Problem> {
+fn header_text(contents: &[u8]) -> Result<Range<usize>, Problem> {
     let (start, length) = match contents.strip_prefix(MAGIC).ok_or("it is not a .npy file")? {
         &[1, _, a, b, ..] => (10, u32::from_le_bytes([a, b, 0, 0]) as usize),
         &[2 | 3, _, a, b, c, d, ..] => (12, u32::from_le_bytes([a, b, c, d]) as usize),
@@ -48,7 +51,20 @@ fn data_start(contents: &[u8]) -> Result<usize, Problem> {
         return Err(format!("the .npy header is damaged: it claims {length} bytes"));
     }
     let end = start + length;
-    if end > contents.len() { Err("the file is cut short in its header".into()) } else { Ok(end) }
+    if end > contents.len() { Err("the file is cut short in its header".into()) } else { Ok(start..end) }
+}
+
+/// Keeps from the parser what it does not survive: deep nesting, and extents whose product overflows.
+fn screen(header: &str) -> Result<(), Problem> {
+    if header.contains("[(") {
+        return Err("its elements are records, not plain numbers".into());
+    }
+    let shape = header.split(['(', ')']).nth(1).filter(|_| header.matches(['(', '[', '{']).count() <= 3);
+    let shape = shape.filter(|shape| shape.chars().all(|c| c.is_ascii_digit() || c == ',' || c == ' '));
+    let shape = shape.ok_or("the .npy header is damaged")?;
+    let mut extents = shape.split(',').map(str::trim).filter(|extent| !extent.is_empty());
+    let count = extents.try_fold(1i64, |count, extent| count.checked_mul(extent.parse::<i64>().ok()?.max(1)));
+    count.map(drop).ok_or_else(|| format!("the shape [{shape:.200}] is impossible"))
 }
 
 /// The file that `numpy.save` writes, as a header and the tensor's own bytes.
