@@ -2,9 +2,9 @@
 
 use super::output::{self, Output};
 use super::pending::artifact::{self, Attestation};
-use super::pending::native;
 use super::target::unavailable;
 use super::{Backend, Compiled, Machine, Result, Session, llvm};
+use crate::backend::native;
 use crate::diagnostics::Sources;
 use crate::ir::IRModule;
 use crate::runtime::{self, Form};

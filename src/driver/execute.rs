@@ -1,9 +1,8 @@
 //! Runs entries in this process.
 
-use super::pending::native;
 use super::target::{HOST, unavailable};
 use super::{Backend, Machine, Result, Session, llvm};
-use crate::backend::{RunError, interp};
+use crate::backend::{RunError, interp, native};
 use crate::diagnostics::Sources;
 use crate::ir::{IRModule, Tensor};
 use crate::runtime::{Form, hosted};
@@ -28,7 +27,7 @@ impl Session<'_> {
             return Err(error.help("build an executable, without `run`").into());
         }
         let code = self.stage("generate code", |session| -> Result<Code> {
-            Ok(match machine.backend(true)? {
+            Ok(match machine.runner()? {
                 Backend::Interp => Code::Interp(session.sources.clone()),
                 Backend::Native => {
                     Code::Native(native::load(&native::compile(&module, &session.sources, Form::Hosted, None)?)?)
@@ -41,6 +40,10 @@ impl Session<'_> {
 }
 
 impl Loaded {
+    pub fn is_interpreted(&self) -> bool {
+        matches!(self.code, Code::Interp(_))
+    }
+
     /// The module has an entry of this name. The interpreter needs [a large stack](super::with_large_stack).
     pub fn call(
         &self,

@@ -27,24 +27,6 @@ pub mod artifact {
     }
 }
 
-pub mod native {
-    pub use crate::backend::native::*;
-    use crate::diagnostics::{Diagnostic, Sources};
-    pub fn compile(
-        module: &crate::ir::IRModule,
-        sources: &Sources,
-        form: crate::runtime::Form,
-        evidence: Option<Vec<bytes::Bytes>>,
-    ) -> Result<crate::lir::Module, Diagnostic> {
-        crate::runtime::link(
-            crate::kernels::generate(crate::lower::lower(module, sources), &TARGET),
-            form,
-            &TARGET,
-            evidence,
-        )
-    }
-}
-
 pub mod verify {
     use crate::diagnostics::Diagnostic;
     #[derive(clap::Args)]

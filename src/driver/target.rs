@@ -1,5 +1,6 @@
 //! Which back end serves a request.
 
+use crate::backend::native;
 use crate::diagnostics::{Code, Diagnostic, Span};
 
 pub const HOST: &str = "host";
@@ -44,6 +45,12 @@ impl Machine {
             _ if self.target == HOST => "cpu",
             _ => &self.target,
         }
+    }
+
+    /// What runs code in this process. Unless told otherwise, the interpreter steps in where nothing else can.
+    pub(super) fn runner(&self) -> Result<Backend, Diagnostic> {
+        let only_interp = !cfg!(feature = "llvm") && !native::runs_here();
+        if only_interp && self.backend.is_none() { Ok(Backend::Interp) } else { self.backend(true) }
     }
 
     /// `runs` is for an executable or a run, which the native back end makes when the target is `x86_64`.
