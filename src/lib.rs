@@ -1,5 +1,6 @@
 //! A compiler for the MIND tensor language.
 
+mod api;
 pub mod artifact;
 pub mod backend;
 pub mod cli;
@@ -17,3 +18,5 @@ pub mod passes;
 pub mod runtime;
 pub mod structured;
 pub mod syntax;
+
+pub use api::{Backend, Compiler, Element, Error, Program, Tensor};

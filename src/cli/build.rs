@@ -24,6 +24,7 @@ pub fn build(session: &mut Session, file: &Path, args: &BuildArgs) -> Result<()>
     }
     let input = Input::read(file)?;
     let attestation = args.evidence.attestation(args.machine.substrate())?;
+    session.inputs.extend(args.evidence.files());
     let emission = Emission { machine: &args.machine, attestation: &attestation, locations: args.locations };
     let compiled = session.compile(&input, &options)?;
     let mut outputs = Vec::new();

@@ -2,13 +2,14 @@
 
 mod args;
 mod build;
+mod inspect;
 mod opt;
 mod report;
 mod run;
 mod test;
+mod verify;
 
 use crate::diagnostics::closest;
-use crate::driver::pending::{inspect, verify};
 use crate::driver::{self, Result, Session, output};
 use args::{Cli, Command};
 use clap::error::ErrorKind;
@@ -40,8 +41,8 @@ fn dispatch(session: &mut Session, cli: &Cli) -> Result<()> {
         Some(Command::Run(args)) => run::run(session, args),
         Some(Command::Check(args)) => build::check(session, args),
         Some(Command::Test(args)) => test::test(session, args),
-        Some(Command::Verify(args)) => Ok(verify::verify(args)?),
-        Some(Command::Inspect(args)) => Ok(inspect::inspect(args)?),
+        Some(Command::Verify(args)) => Ok(verify::verify(&mut session.sources, args)?),
+        Some(Command::Inspect(args)) => Ok(inspect::inspect(&mut session.sources, args)?),
         Some(Command::Opt(args)) => opt::opt(session, args),
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();

@@ -1,9 +1,9 @@
 //! From the compiled module to what `--emit` asks for.
 
 use super::output::{self, Output};
-use super::pending::artifact::{self, Attestation};
 use super::target::unavailable;
 use super::{Backend, Compiled, Machine, Result, Session, llvm};
+use crate::artifact::{self, Attestation};
 use crate::backend::native;
 use crate::diagnostics::Sources;
 use crate::ir::IRModule;

@@ -1,7 +1,7 @@
 //! From a file of any kind to an `IRModule` with the chosen entries.
 
-use super::pending::artifact;
 use super::{Failure, Result, Session};
+use crate::artifact;
 use crate::data;
 use crate::diagnostics::{Code, Diagnostic, FileId, Sources, Span, list};
 use crate::frontend::{self, Entries, Imported, Importer};

@@ -4,11 +4,10 @@
 
 mod emit;
 mod execute;
-#[path = "no_llvm.rs"]
+#[cfg_attr(not(feature = "llvm"), path = "no_llvm.rs")]
 pub mod llvm;
 mod load;
 pub mod output;
-pub mod pending;
 mod pipeline;
 mod target;
 

@@ -1,0 +1,252 @@
+use super::{Error, Tensor};
+use crate::artifact::{self, Attestation};
+use crate::data;
+use crate::diagnostics::{Diagnostic, Sources, list};
+use crate::driver::output::{self, Output};
+use crate::driver::{self, Input, Listener, Loaded, Machine, Options, Session, with_large_stack};
+use crate::ir::{IRModule, Port, Signature};
+use std::fmt;
+use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
+
+/// What runs a [`Program`]. All give the same bits.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub enum Backend {
+    /// The fastest code. It needs the cargo feature `llvm`, and is the default with it.
+    Llvm,
+    /// The quickest to compile, for x86-64 only.
+    Native,
+    /// The reference interpreter.
+    Interp,
+}
+
+/// Makes [`Program`]s with other settings than the defaults. The methods are named after `mindc`'s flags.
+///
+/// ```
+/// use mindc::{Backend, Compiler, Tensor};
+///
+/// let source = "fn loss(w: Tensor<f32, [n]>) -> f32 { sum(w * w) }";
+/// let program = Compiler::new().entry("loss").grad(["w"]).dim("n", 2).backend(Backend::Interp).compile(source)?;
+/// let results = program.run("loss", &[Tensor::new(&[2], &[3.0f32, 4.0])?])?;
+/// assert_eq!(results, [Tensor::scalar(25.0f32), Tensor::new(&[2], &[6.0f32, 8.0])?]);
+/// # Ok::<(), mindc::Error>(())
+/// ```
+#[derive(Clone, Debug, Default)]
+#[must_use]
+pub struct Compiler {
+    options: Options,
+    machine: Machine,
+}
+
+impl Compiler {
+    /// The defaults: the entries are `main` and the public functions, and nothing is pinned or bound.
+    pub fn new() -> Compiler {
+        Compiler::default()
+    }
+
+    /// Compiles this function, public or not, in place of the default entries. May be repeated.
+    pub fn entry(mut self, name: &str) -> Compiler {
+        if !self.options.entries.iter().any(|entry| entry == name) {
+            self.options.entries.push(name.into());
+        }
+        self
+    }
+
+    /// Makes each entry return its scalar result and then the gradients for these parameters, or with none named,
+    /// for all the float ones.
+    pub fn grad<'a>(mut self, parameters: impl IntoIterator<Item = &'a str>) -> Compiler {
+        self.options.grad = Some(parameters.into_iter().map(String::from).collect());
+        self
+    }
+
+    /// Pins a dynamic dimension.
+    pub fn dim(mut self, name: &str, size: usize) -> Compiler {
+        self.options.dims.push((name.into(), size.try_into().unwrap_or(i64::MAX)));
+        self
+    }
+
+    /// Turns parameters into constants. `argument` is what `--bind` takes, such as `net=weights.safetensors`.
+    pub fn bind(mut self, argument: &str) -> Compiler {
+        self.options.bindings.push(argument.into());
+        self
+    }
+
+    /// Chooses what runs the program.
+    pub fn backend(mut self, backend: Backend) -> Compiler {
+        self.machine.backend = Some(match backend {
+            Backend::Llvm => driver::Backend::Llvm,
+            Backend::Native => driver::Backend::Native,
+            Backend::Interp => driver::Backend::Interp,
+        });
+        self
+    }
+
+    /// Compiles MIND source text. Its imports are relative to the current folder.
+    pub fn compile(&self, source: &str) -> Result<Program, Error> {
+        self.build(&Input { path: "<source>".into(), contents: source.to_owned().into() })
+    }
+
+    /// Compiles a `.mind` or `.mim` file, or loads a saved program in any format that `mindc` reads.
+    pub fn load(&self, path: impl AsRef<Path>) -> Result<Program, Error> {
+        self.build(&Input::read(path.as_ref()).map_err(|error| Error::new(error, &Sources::default()))?)
+    }
+
+    fn build(&self, input: &Input) -> Result<Program, Error> {
+        with_large_stack(|| {
+            let mut warnings = Warnings::default();
+            let mut session = Session::new(&mut warnings);
+            let compiled = session.compile(input, &self.options);
+            let Session { sources, inputs, .. } = session;
+            let module = compiled.map_err(|failure| Error::new(failure, &sources))?.module;
+            Ok(Program { module, sources, inputs, warnings, machine: self.machine.clone(), code: OnceLock::new() })
+        })
+    }
+}
+
+#[derive(Default)]
+struct Warnings(Vec<String>);
+
+impl Listener for Warnings {
+    fn report(&mut self, diagnostic: &Diagnostic, sources: &Sources) {
+        self.0.push(diagnostic.render(sources, false));
+    }
+}
+
+/// A checked program. Machine code is made at its first run, and threads may share it.
+///
+/// ```
+/// use mindc::{Program, Tensor};
+///
+/// let program = Program::compile("pub fn total(x: Tensor<f32, [n]>) -> f32 { sum(x) }")?;
+/// let results = program.run("total", &[Tensor::new(&[3], &[1.0f32, 2.0, 3.5])?])?;
+/// assert_eq!(results[0].to_vec::<f32>()?, [6.5]);
+/// # Ok::<(), mindc::Error>(())
+/// ```
+pub struct Program {
+    module: IRModule,
+    sources: Sources,
+    inputs: Vec<PathBuf>,
+    warnings: Warnings,
+    machine: Machine,
+    code: OnceLock<Result<Loaded, Error>>,
+}
+
+impl Program {
+    /// [`Compiler::compile`] with the default settings.
+    pub fn compile(source: &str) -> Result<Program, Error> {
+        Compiler::new().compile(source)
+    }
+
+    /// [`Compiler::load`] with the default settings.
+    pub fn load(path: impl AsRef<Path>) -> Result<Program, Error> {
+        Compiler::new().load(path)
+    }
+
+    /// Writes the program as mic@3 with its evidence, for [`Program::load`] and `mindc`. A failure leaves no file.
+    ///
+    /// ```
+    /// # use mindc::Program;
+    /// # let folder = tempfile::tempdir().unwrap();
+    /// # let path = folder.path().join("answer.mic3");
+    /// let program = Program::compile("fn main() -> i64 { 6 * 7 }")?;
+    /// program.save(&path)?;
+    /// let loaded = Program::load(&path)?;
+    /// assert_eq!(loaded.trace_hash(), program.trace_hash());
+    /// assert_eq!(loaded.run("main", &[])?[0].to_string(), "42");
+    /// # Ok::<(), mindc::Error>(())
+    /// ```
+    pub fn save(&self, path: impl AsRef<Path>) -> Result<(), Error> {
+        let attestation = Attestation { substrate: Machine::default().substrate().into(), ..Attestation::default() };
+        let pieces = with_large_stack(|| artifact::evidence(&self.module, &attestation));
+        output::write(&[Output::new(path.as_ref(), pieces)], &self.inputs).map_err(|error| self.error(error))
+    }
+
+    /// The SHA-256 of the program's meaning, in hexadecimal, as `mindc verify` reports it.
+    pub fn trace_hash(&self) -> String {
+        with_large_stack(|| artifact::trace_hash(&self.module).to_string())
+    }
+
+    /// What the compiler warned about, as `mindc` would print it.
+    pub fn warnings(&self) -> &[String] {
+        &self.warnings.0
+    }
+
+    /// The names of the functions that can be run.
+    pub fn entries(&self) -> Vec<&str> {
+        self.module.entries().map(|(_, function, _)| function.name.as_str()).collect()
+    }
+
+    /// The paths of an entry's parameters, in the order that [`Program::run`] takes them.
+    ///
+    /// ```
+    /// let source = "struct Line { slope: f32, offset: f32 }
+    ///               pub fn shift(line: Line, by: f32) -> Line { Line { slope: line.slope, offset: line.offset + by } }";
+    /// let program = mindc::Program::compile(source)?;
+    /// assert_eq!(program.parameters("shift")?, ["line.slope", "line.offset", "by"]);
+    /// assert_eq!(program.results("shift")?, ["slope", "offset"]);
+    /// # Ok::<(), mindc::Error>(())
+    /// ```
+    pub fn parameters(&self, entry: &str) -> Result<Vec<&str>, Error> {
+        Ok(paths(&self.signature(entry)?.params))
+    }
+
+    /// The names of an entry's results, in the order that [`Program::run`] gives them.
+    pub fn results(&self, entry: &str) -> Result<Vec<&str>, Error> {
+        Ok(paths(&self.signature(entry)?.results))
+    }
+
+    /// Runs an entry. Structs and tuples are flattened both ways, and `print` writes to standard output.
+    ///
+    /// ```
+    /// # use mindc::{Program, Tensor};
+    /// let program = Program::compile("pub fn at(x: Tensor<i64, [n]>, i: i64) -> i64 { x[i] }")?;
+    /// let x = Tensor::new(&[2], &[10i64, 20])?;
+    /// assert_eq!(program.run("at", &[x.clone(), Tensor::scalar(1i64)])?, [Tensor::scalar(20i64)]);
+    /// assert_eq!(program.run("at", &[x.clone(), Tensor::scalar(2i64)]).unwrap_err().code(), Some(6001));
+    /// assert_eq!(program.run("at", &[x.clone(), Tensor::scalar(1.0)]).unwrap_err().code(), Some(2001));
+    /// assert!(program.run("at", &[x]).is_err());
+    /// # Ok::<(), mindc::Error>(())
+    /// ```
+    pub fn run(&self, entry: &str, arguments: &[Tensor]) -> Result<Vec<Tensor>, Error> {
+        let signature = self.signature(entry)?;
+        if arguments.len() != signature.params.len() {
+            let (wanted, found) = (list(paths(&signature.params)), arguments.len());
+            return Err(Error::plain(format!("`{entry}` takes {wanted}, but the number of arguments is {found}")));
+        }
+        let inputs: Vec<_> = arguments.iter().map(|argument| argument.0.clone()).collect();
+        let given: Vec<_> = inputs.iter().map(|input| Some((input, "the argument"))).collect();
+        data::check_arguments(signature, &given).map_err(|error| self.error(error))?;
+        let code = self.code.get_or_init(|| self.generate_code()).as_ref().map_err(Error::clone)?;
+        let call = || code.call(entry, &inputs, &mut std::io::stdout());
+        let results = if code.is_interpreted() { with_large_stack(call) } else { call() };
+        Ok(results.map_err(|error| self.error(error))?.into_iter().map(Tensor).collect())
+    }
+
+    fn generate_code(&self) -> Result<Loaded, Error> {
+        with_large_stack(|| {
+            let mut warnings = Warnings::default();
+            let mut session = Session { sources: self.sources.clone(), ..Session::new(&mut warnings) };
+            session.load_code(self.module.clone(), &self.machine).map_err(|failure| self.error(failure))
+        })
+    }
+
+    fn signature(&self, entry: &str) -> Result<&Signature, Error> {
+        let signature = self.module.entry(entry).and_then(|id| self.module.function(id).signature.as_ref());
+        signature.ok_or_else(|| Error::plain(format!("`{entry}` is not among the entries, {}", list(self.entries()))))
+    }
+
+    fn error(&self, failure: impl Into<driver::Failure>) -> Error {
+        Error::new(failure, &self.sources)
+    }
+}
+
+fn paths(ports: &[Port]) -> Vec<&str> {
+    ports.iter().map(|port| port.path.as_str()).collect()
+}
+
+impl fmt::Debug for Program {
+    fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
+        f.debug_struct("Program").field("entries", &self.entries()).finish_non_exhaustive()
+    }
+}
