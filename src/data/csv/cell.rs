@@ -7,6 +7,9 @@ use std::borrow::Cow;
 const HOLES: &[&str] =
     &["", "na", "n/a", "null", "none", "?", "-", "#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"];
 
+/// Thousands separators that are never a decimal mark or a delimiter.
+const GROUP_MARKS: [char; 4] = ['\u{a0}', '\u{202f}', '\'', '\u{2019}'];
+
 pub fn is_hole(cell: &str) -> bool {
     HOLES.iter().any(|hole| cell.eq_ignore_ascii_case(hole)) || cell.len() > 2 && cell.bytes().all(|byte| byte == b'#')
 }
@@ -18,10 +21,15 @@ pub fn is_numeric(cell: &str) -> bool {
         || plain.contains(|c: char| c.is_ascii_digit()) && number::is_number(&plain.replace([',', '.'], ""))
 }
 
-/// Without typographic minus signs, and quotes that follow a space.
+/// Without typographic minus signs, spaces or apostrophes between thousands, and quotes that follow a space.
 fn plain(cell: &str) -> Cow<'_, str> {
     let cell = cell.strip_prefix('"').and_then(|rest| rest.strip_suffix('"')).unwrap_or(cell);
-    if cell.contains('\u{2212}') { cell.replace('\u{2212}', "-").into() } else { cell.into() }
+    if cell.is_ascii() && !cell.contains(GROUP_MARKS) {
+        return cell.into();
+    }
+    let is_group = |group: &str| group.bytes().take_while(u8::is_ascii_digit).count() == 3;
+    let grouped = cell.split(GROUP_MARKS).skip(1).all(is_group);
+    cell.replace(|c| grouped && GROUP_MARKS.contains(&c), "").replace('\u{2212}', "-").into()
 }
 
 /// Learns a file's decimal mark from its cells, and holds all of them to it.

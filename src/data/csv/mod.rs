@@ -21,7 +21,7 @@ pub fn read(contents: &[u8], port: &Port, remarks: &mut Vec<String>) -> Result<T
         if row.used().end > layout.columns.end || row.cells.len() < layout.columns.end {
             let (line, first) = (table.line(&row), table.line(&layout.first));
             let (found, wanted) = (row.used().end, layout.columns.end);
-            return Err(format!("row {line} has {found} columns, but row {first} has {wanted}"));
+            return Err(format!("row {line} ends at column {found}, but row {first} at column {wanted}"));
         }
         for column in layout.columns.clone() {
             let element = mark.normalize(&row.cells[column]).and_then(|text| number::parse(&text, port.dtype));
@@ -32,20 +32,27 @@ pub fn read(contents: &[u8], port: &Port, remarks: &mut Vec<String>) -> Result<T
     }
     if let Some(doubtful) = mark.doubt() {
         let row = layout.data_rows(&table).find(|row| row.cells.iter().any(|cell| cell == doubtful));
-        let place = format!("row {}: {}", row.map_or(0, |row| table.line(&row)), excerpt(doubtful));
-        match (table.delimiter, doubtful.contains(',')) {
-            (b';', true) | (b',' | b'\t' | b'|' | b' ', false) => {}
-            (_, false) => remarks.push(format!("{place} is read as a decimal fraction, not as thousands")),
-            (_, true) => {
-                return Err(format!(
-                    "{place} may have a decimal comma or a thousands separator: save the file with decimal points \
-                     and no separators, or with `;` between its columns"
-                ));
-            }
-        }
+        let line = row.map_or(0, |row| table.line(&row));
+        remarks.extend(settle(doubtful, line, table.delimiter)?);
     }
     let shape = shape_for(port, rows, layout.columns.len() as i64);
+    if table.delimiter == b',' && port.shape.len() == 1 && matches!(shape[..], [_, 2]) {
+        remarks.push("its commas are read as delimiters: if they are decimal marks, end each row with `;`".into());
+    }
     Ok(Tensor::from_bytes(port.dtype, shape, data.into()).expect("the shape has as many elements as the table"))
+}
+
+/// Decides on a cell that may be a fraction or thousands. Where `;` is the delimiter, decimal commas are the custom.
+fn settle(cell: &str, line: usize, delimiter: u8) -> Result<Option<String>, Problem> {
+    let place = format!("row {line}: {}", excerpt(cell));
+    match (delimiter == b';', cell.contains(',')) {
+        (true, true) | (false, false) => Ok(None),
+        (true, false) => Ok(Some(format!("{place} is read as a decimal fraction, not as thousands"))),
+        (false, true) => Err(format!(
+            "{place} may have a decimal comma or a thousands separator: save the file with decimal points and no \
+             separators, or with `;` between its columns"
+        )),
+    }
 }
 
 /// One row or column fills a vector, and each row fills one item of a tensor with more axes.
@@ -107,6 +114,9 @@ impl Layout {
         let used = self.data_rows(table).map(|row| row.used()).chain(header.map(Row::used));
         self.columns =
             used.fold(self.columns.clone(), |all, row| all.start.min(row.start)..all.end.max(row.end.min(width)));
+        if self.columns.len() < width {
+            remarks.push("skipped the empty columns at its edges".into());
+        }
         let leftmost = self.columns.start;
         let counts_on = |row: &Row| row.cells.get(leftmost).is_some_and(|cell| cell.parse::<u64>().is_ok());
         if header.is_some_and(|header| header.used().start == leftmost + 1)

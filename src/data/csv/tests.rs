@@ -27,12 +27,12 @@ fn spellings_of_one_table() {
         "\"1,5\",-2\n3,\"4,25\"\n",
         "1.5|-2\n3|4.25\n",
         "  1.5   -2\n    3 4.25 \n",
-        ",1.5,-2,\n,3,4.25,\n,,,\n",
     ] {
         assert_eq!(read_as(text, MATRIX), (VALUES.into(), String::new()), "{text:?}");
     }
     let utf16: Vec<u8> = "\u{feff}1.5\t-2\r\n3\t4.25\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
     assert_eq!(read_as(utf16, MATRIX).0, VALUES);
+    assert_eq!(read_as("1\u{a0}234,5;1'000'000\n", MATRIX).0, "[[1234.5, 1000000.0]]");
 }
 
 #[test]
@@ -46,6 +46,7 @@ fn whatever_is_skipped_is_mentioned() {
         (b"# x 1\n1.5 -2\n3 4.25\n", "header in row 1"),
         (b",a,b\n0,1.5,-2\n1,3,4.25\n", "skipped column 1"),
         (b",0,1\n0,1.5,-2\n1,3,4.25\n", "skipped column 1"),
+        (b",1.5,-2,\n,3,4.25,\n,,,\n", "empty columns"),
         (b"1.5,-2\n\n3,4.25\n", "the first at row 2"),
         (b"1.5,-2\n,\n3,4.25\n", "the first at row 2"),
     ] {
@@ -67,8 +68,8 @@ fn damage_is_refused_with_its_row() {
         ("1,2\n#N/A,3\n", "row 2, column 1: `#N/A` is no value"),
         ("x,2\n1,2\n", "row 1, column 1: `x` is not a number"),
         ("a\n1\n\"\"\n2\n", "row 3, column 1: the cell is empty"),
-        ("a,b\r\n\r\n1,2\r\n3\r\n", "row 4 has 1 columns, but row 3 has 2"),
-        ("1,2\n3,4,5\n", "row 2 has 3 columns, but row 1 has 2"),
+        ("a,b\r\n\r\n1,2\r\n3\r\n", "row 4 ends at column 1, but row 3 at column 2"),
+        ("1,2\n3,4,5\n", "row 2 ends at column 3, but row 1 at column 2"),
         ("1,2\n3,4\nTotal,6\n", "row 3, column 1"),
         ("a,b,c\n1,2\n3,4\n", "the header in row 1 has 3 columns"),
         ("name,x\nann,1\nbob,2\n", "row 2, column 1: `ann` is not a number"),
