@@ -36,7 +36,7 @@ test-without-llvm:
 lint: packages venv
 	$(CARGO) fmt --check
 	$(CARGO) clippy --locked --all-targets --no-default-features -- -D warnings
-	$(CARGO) clippy --locked --all-targets -- -D warnings
+	$(CARGO) clippy --locked --all-targets --release -- -D warnings
 	scripts/lint-python "$(VENV)/bin"
 
 bench: build
