@@ -1,0 +1,57 @@
+"""From Python values to arrays that compiled code can read."""
+
+import dataclasses
+from collections.abc import Iterator, Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+
+DTYPES: dict[str, np.dtype[Any]] = {
+    "f32": np.dtype(np.float32),
+    "f64": np.dtype(np.float64),
+    "i32": np.dtype(np.int32),
+    "i64": np.dtype(np.int64),
+    "u8": np.dtype(np.uint8),
+    "bool": np.dtype(np.bool_),
+}
+
+
+def as_array(value: Any) -> Array:
+    """A view of the value where it has one to offer, through DLPack or the buffer protocol."""
+    if isinstance(value, np.ma.MaskedArray) and np.ma.getmaskarray(value).any():
+        raise ValueError("a masked array has holes: fill them first")
+    if hasattr(value, "__dlpack__") and not isinstance(value, np.ndarray):
+        return np.from_dlpack(value)
+    return np.asarray(value)
+
+
+def convert(value: Any, dtype: str, name: str) -> Array:
+    """Row-major, aligned elements of ``dtype``: the value's own memory if it is already so."""
+    array, wanted = as_array(value), DTYPES[dtype]
+    if array.dtype != wanted:
+        if array.dtype.kind not in "biuf":
+            raise TypeError(f"`{name}` needs numbers of type {dtype}, but got {array.dtype}")
+        with np.errstate(all="ignore"):
+            converted = array.astype(wanted, order="C")
+            if wanted.kind == "f":
+                lost = np.isinf(converted) & np.isfinite(array)
+            else:
+                lost = (converted.astype(array.dtype) != array) | ((converted < 0) != (array < 0))
+        if lost.any():
+            raise ValueError(f"`{name}` needs {dtype}, which cannot hold {array[lost].flat[0]}")
+        array = converted
+    return array if array.flags.c_contiguous and array.flags.aligned else array.copy(order="C")
+
+
+def fields(value: Any) -> Iterator[tuple[str, Any]]:
+    """The parts of a value that stands for a struct, a tuple or an array of structs."""
+    if isinstance(value, Mapping):
+        yield from ((str(key), part) for key, part in value.items())
+    elif dataclasses.is_dataclass(value):
+        yield from ((field.name, getattr(value, field.name)) for field in dataclasses.fields(value))
+    elif isinstance(value, (tuple, list)):
+        yield from ((str(index), part) for index, part in enumerate(value))
+        yield from zip(getattr(value, "_fields", ()), value, strict=False)

@@ -1,0 +1,148 @@
+"""An entry's parameters and results, as its library describes them."""
+
+import difflib
+import json
+import operator
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from ._arrays import Array, convert, fields
+from ._errors import ShapeError
+
+#: An extent: a number, ``{"dim": index}`` or ``{"op": name, "args": [a, b]}``.
+Dim = int | dict[str, Any]
+
+OPERATORS: dict[str, tuple[str, Callable[[int, int], int]]] = {
+    "add": ("({} + {})", operator.add),
+    "sub": ("({} - {})", operator.sub),
+    "mul": ("({} * {})", operator.mul),
+    "div": ("({} / {})", lambda a, b: a // b if b else 0),
+    "max": ("max({}, {})", max),
+}
+
+
+@dataclass(frozen=True)
+class Port:
+    """One tensor or scalar, by its path: ``x``, ``net.w1``."""
+
+    name: str
+    dtype: str
+    shape: list[Dim]
+
+
+class Signature:
+    def __init__(self, description: bytes) -> None:
+        parsed = json.loads(description)
+        self.name: str = parsed["name"]
+        self.dims: list[str] = parsed["dims"]
+        self.params = [Port(port["name"], port["dtype"], port["shape"]) for port in parsed["params"]]
+        self.results = [Port(port["name"], port["dtype"], port["shape"]) for port in parsed["results"]]
+        self._parameters = list(dict.fromkeys(port.name.partition(".")[0] for port in self.params))
+        paths = [port.name for port in self.params]
+        self._structs = {path[:end] for path in paths for end, letter in enumerate(path) if letter == "."}
+
+    def __str__(self) -> str:
+        params, results = (", ".join(map(self._describe, ports)) for ports in (self.params, self.results))
+        return f"{self.name}({params}) -> ({results})"
+
+    def arrays(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Array]:
+        """One array for each port."""
+        if len(args) > len(self._parameters):
+            raise TypeError(f"{self.name}() takes {len(self._parameters)} arguments, but got {len(args)}")
+        given = dict(zip(self._parameters, args, strict=False))
+        for name, value in kwargs.items():
+            if name not in self._parameters:
+                raise TypeError(f"{self.name}() has no parameter `{name}`{did_you_mean(name, self._parameters)}")
+            if name in given:
+                raise TypeError(f"{self.name}() got two values for `{name}`")
+            given[name] = value
+        pending = list(given.items())
+        while pending:
+            path, value = pending.pop()
+            given[path] = value
+            if path in self._structs:
+                pending.extend((f"{path}.{field}", part) for field, part in fields(value))
+        for port in self.params:
+            if port.name not in given:
+                raise TypeError(f"{self.name}() needs a value for `{port.name}`")
+        return [convert(given[port.name], port.dtype, port.name) for port in self.params]
+
+    def sizes(self, arrays: Sequence[Array]) -> list[int]:
+        """The dynamic dimensions. Compiled code sees only these and pointers, so every extent is checked here."""
+        axes = []
+        for port, array in zip(self.params, arrays, strict=True):
+            if array.ndim != len(port.shape):
+                raise self._mismatch(port, array, "")
+            axes += [(port, array, dim, extent) for dim, extent in zip(port.shape, array.shape, strict=True)]
+        known: dict[int, int] = {}
+        origins: dict[int, str] = {}
+        while len(known) < len(self.dims):
+            before = len(known)
+            for port, _, dim, extent in axes:
+                if (index := solve(dim, extent, known)) is not None:
+                    origins[index] = port.name
+            if len(known) == before:
+                unknown = next(name for index, name in enumerate(self.dims) if index not in known)
+                raise ShapeError(f"{self.name}(): no argument's shape gives `{unknown}`; pin it with `dims`")
+        for port, array, dim, extent in axes:
+            if evaluate(dim, known) != extent:
+                reasons = (f"; `{self.dims[i]}` is {known[i]}, from `{origins[i]}`" for i in indices(dim))
+                raise self._mismatch(port, array, "".join(reasons))
+        return [known[index] for index in range(len(self.dims))]
+
+    def _mismatch(self, port: Port, array: Array, reason: str) -> ShapeError:
+        wanted = ", ".join(map(self._show, port.shape))
+        return ShapeError(f"{self.name}(): `{port.name}` needs shape [{wanted}], but has {list(array.shape)}{reason}")
+
+    def _describe(self, port: Port) -> str:
+        shape = f"[{', '.join(map(self._show, port.shape))}]" if port.shape else ""
+        return f"{port.name}: {port.dtype}{shape}"
+
+    def _show(self, dim: Dim) -> str:
+        if isinstance(dim, int):
+            return str(dim)
+        if "dim" in dim:
+            return self.dims[int(dim["dim"])]
+        return OPERATORS[dim["op"]][0].format(*map(self._show, dim["args"]))
+
+
+def evaluate(dim: Dim, known: Mapping[int, int]) -> int | None:
+    if isinstance(dim, int):
+        return dim
+    if "dim" in dim:
+        return known.get(dim["dim"])
+    a, b = (evaluate(arg, known) for arg in dim["args"])
+    return None if a is None or b is None else OPERATORS[dim["op"]][1](a, b)
+
+
+def solve(dim: Dim, extent: int, known: dict[int, int]) -> int | None:
+    """Finds the one unknown dimension in ``dim``, and gives its index. The caller checks the answer."""
+    if isinstance(dim, int) or evaluate(dim, known) is not None:
+        return None
+    if "dim" in dim:
+        known[dim["dim"]] = max(extent, 0)
+        return int(dim["dim"])
+    left, right = dim["args"]
+    a, b = evaluate(left, known), evaluate(right, known)
+    unknown, other = (left, b) if a is None else (right, a)
+    if other is None:
+        return None
+    match dim["op"]:
+        case "add":
+            return solve(unknown, extent - other, known)
+        case "sub":
+            return solve(unknown, extent + other if a is None else other - extent, known)
+        case "mul" if other:
+            return solve(unknown, extent // other, known)
+    return None
+
+
+def indices(dim: Dim) -> list[int]:
+    if isinstance(dim, int):
+        return []
+    return [dim["dim"]] if "dim" in dim else [index for arg in dim["args"] for index in indices(arg)]
+
+
+def did_you_mean(name: str, candidates: Sequence[str]) -> str:
+    return "".join(f"; did you mean `{match}`?" for match in difflib.get_close_matches(name, candidates, n=1))
