@@ -6,6 +6,7 @@ use super::wire::{Parsed, Reader, error_at};
 use super::{elf, mic1, mic3, text};
 use crate::diagnostics::{Code, Diagnostic, Sources, Span};
 use crate::ir::{self, IRModule};
+use crate::passes;
 use bytes::Bytes;
 use std::path::Path;
 
@@ -23,7 +24,7 @@ pub struct Artifact {
     name: String,
     pub format: String,
     pub body: Body,
-    /// What `trace_hash` covers; `None` for text, whose hash is that of its module.
+    /// What `trace_hash` covers; `None` for text, which has the hash that compiling it gives.
     hashed: Option<Bytes>,
     pub evidence: Option<Evidence>,
     /// Whether it was found inside an executable, a library or an object file.
@@ -131,6 +132,7 @@ fn open_mic3(name: &str, bytes: &Bytes) -> Parsed<(Artifact, usize)> {
 }
 
 fn open_text(sources: &mut Sources, name: &str, bytes: &[u8]) -> Parsed<Artifact> {
+    let bytes = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(bytes);
     let not_text = |position| Diagnostic {
         code: Some(Code::INVALID_UTF8),
         ..error_at(position, "this is neither UTF-8 text nor an artifact that mindc knows")
@@ -170,7 +172,12 @@ impl Artifact {
     /// The bytes that the hash covers.
     pub fn hashed(&self) -> Vec<Bytes> {
         match (&self.hashed, &self.body) {
-            (None, Body::Module(module)) => mic3::encode(module),
+            (None, Body::Module(module)) => {
+                let mut module = module.clone();
+                passes::canonicalize(&mut module);
+                passes::normalize(&mut module);
+                mic3::encode(&module)
+            }
             (hashed, _) => Vec::from_iter(hashed.clone()),
         }
     }

@@ -33,8 +33,7 @@ proptest! {
 
     #[test]
     fn every_format_gives_the_module_back(mut module in random::modules()) {
-        let hash = trace_hash(&module);
-        prop_assert_eq!(trace_hash(&read(mic1(&module)).unwrap()), hash);
+        prop_assert_eq!(trace_hash(&read(mic1(&module)).unwrap()), trace_hash(&module));
         canonicalize(&mut module);
         normalize(&mut module);
         assert_round_trips(&module);
@@ -59,6 +58,7 @@ fn every_op_round_trips() {
     let derivative = "%x = mind.const : tensor<f32> = 1.0  %w = mind.watch(%x)
                       %g = mind.backward(%w, %x, %w) {outputs = 1}  mind.return %g";
     assert_round_trips(&read(derivative).unwrap());
+    assert_round_trips(&read("%0 = mind.const : tensor<?xu8> = tensor<2xu8> [1, 2]  mind.return %0").unwrap());
 }
 
 fn small() -> IRModule {

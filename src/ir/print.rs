@@ -204,6 +204,9 @@ impl<'a> Printer<'a> {
         let types = joined(inst.results.iter().map(|&result| self.ty(result)), ", ");
         if let [(_, value @ Attr::Tensor(tensor))] = &attrs[..] {
             write!(f, " : {types} = ")?;
+            if inst.results.iter().any(|result| self.function.types.get(result.index()) != Some(&tensor.ty())) {
+                write!(f, "{} ", tensor.ty())?;
+            }
             return match (self.abridge)(tensor) {
                 Some(text) => f.write_str(&text),
                 None => value.display(self.module, ", ").fmt(f),

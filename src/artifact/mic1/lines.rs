@@ -94,12 +94,11 @@ impl<'a> Lines<'a> {
         self.written_type(line)?.to_type().or_else(|message| line.fail(Code::UNSUPPORTED, message))
     }
 
-    /// The type at the end of a constant's line, and the line without it.
+    /// Looks ahead for the type that follows a constant's elements.
     pub fn trailing_type(&self, line: &Cursor<'a>) -> Parsed<Type> {
         let mut ahead = line.clone();
         ahead.take_while(|character| character != 'T');
-        let ty = self.ty(&mut ahead)?;
-        ahead.expect_end().map(|()| ty)
+        self.ty(&mut ahead)
     }
 
     pub fn attrs(&mut self, line: &mut Cursor, op: &str) -> Parsed<Attrs> {

@@ -96,7 +96,7 @@ fn node<'a>(
                 _ => return line.fail(Code::TYPE_MISMATCH, format!("`{op}` cannot be a {ty}")),
             };
             lines.ty(line)?;
-            assembler.constant(name, value)
+            assembler.constant(name, value, if line.at_end() { ty } else { lines.ty(line)? })
         }
         _ => {
             let names = std::iter::from_fn(|| line.reference('N'));

@@ -27,7 +27,7 @@ pub fn write(module: &IRModule) -> String {
 struct Writer<'a> {
     module: &'a IRModule,
     symbols: IndexSet<&'a str>,
-    types: IndexSet<&'a Type>,
+    types: IndexSet<Type>,
     /// The node id of each value of the current function.
     nodes: Vec<usize>,
     last_node: usize,
@@ -46,8 +46,8 @@ impl<'a> Writer<'a> {
         format!("S{}", self.symbols.insert_full(name).0)
     }
 
-    fn ty(&mut self, ty: &'a Type) -> String {
-        format!("T{}", self.types.insert_full(ty).0)
+    fn ty(&mut self, ty: &Type) -> String {
+        format!("T{}", self.types.insert_full(ty.clone()).0)
     }
 
     fn node(&self, value: Value) -> String {
@@ -61,7 +61,7 @@ impl<'a> Writer<'a> {
     }
 
     /// A port's name, its shape unless the type tells it, and the type.
-    fn typed(&mut self, port: Option<&'a Port>, ty: &'a Type, labels: &[String]) -> Vec<String> {
+    fn typed(&mut self, port: Option<&'a Port>, ty: &Type, labels: &[String]) -> Vec<String> {
         let mut tokens = Vec::from_iter(port.map(|port| self.symbol(&port.path)));
         if let Some(port) = port.filter(|port| port.shape != Port::shape_of(ty)) {
             tokens.push(format!("[{}]", joined(port.shape.iter().map(|dim| dim.display(labels)), ",")));
@@ -116,6 +116,9 @@ impl<'a> Writer<'a> {
                     joined((0..value.element_count()).map(|at| value.get(at).exact()), ",")
                 ),
             });
+            if *function.ty(inst.results[0]) != value.ty() {
+                tokens.push(self.ty(&value.ty()));
+            }
         } else {
             tokens.push(to_rfc(inst.op.name()).to_string());
             tokens.extend(inst.args.iter().map(|&arg| self.node(arg)));

@@ -10,8 +10,8 @@ use super::ops::{self, Range};
 use crate::artifact::lenient::{Attrs, into_entry};
 use crate::artifact::text::Literal;
 use crate::artifact::wire::Parsed;
-use crate::ir::{Builder, DType, FuncId, Function, IRModule, Op, Scalar, Signature, Tensor, Type, Value};
-use rustc_hash::FxHashMap;
+use crate::ir::{Builder, DType, FuncId, Function, IRModule, Op, Region, Scalar, Signature, Tensor, Type, Value};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 /// How deep calls, branches and loops may nest together.
 const MAX_DEPTH: usize = 1024;
@@ -22,6 +22,11 @@ const MAX_GROWTH: usize = 64;
 impl Module {
     /// The module has yet to be verified.
     pub fn import(&self) -> Parsed<IRModule> {
+        // A function that cannot be imported need not keep `main` from running.
+        self.import_entries(|_| true).or_else(|error| self.import_entries(|name| name == "main").map_err(|_| error))
+    }
+
+    fn import_entries(&self, wanted: fn(&str) -> bool) -> Parsed<IRModule> {
         let functions: Vec<_> = self.0.children().filter(|inst| inst.name == "fn").collect();
         let insts = self.0.descendants();
         let mut importer = Importer {
@@ -39,7 +44,9 @@ impl Module {
             let main = into_entry(scope.builder.finish(results), Signature::default());
             importer.module.add(main);
         }
-        for function in functions.iter().filter(|function| function["params"].items().is_empty()) {
+        for function in
+            functions.iter().filter(|function| function["params"].items().is_empty() && wanted(function["name"].name()))
+        {
             let id = importer.instance(function, Vec::new())?;
             let entry = &mut importer.module.functions[id.index()];
             *entry =
@@ -60,15 +67,13 @@ fn cost(inst: &Inst) -> usize {
     1 + inst.fields.iter().map(|(_, item)| item.items().len()).sum::<usize>()
 }
 
-/// What the top level outputs, but for the zero that the reference puts after each declaration.
+/// What the top level outputs. Beside functions, a constant is only the trace of a declaration.
 fn outputs(body: &[Inst]) -> Vec<&Item> {
-    let is_placeholder = |position: usize| match &body[position.saturating_sub(2)..position] {
-        [declaration, zero] => matches!(declaration.name, "fn" | "extern") && zero["value"].int() == Some(0),
-        _ => false,
-    };
-    let outputs =
-        body.iter().enumerate().filter(|&(position, inst)| inst.name == "output" && !is_placeholder(position));
-    outputs.map(|(_, inst)| &inst["x"]).collect()
+    let has_functions = body.iter().any(|inst| inst.name == "fn");
+    let declared = body.iter().filter(|inst| has_functions && inst.name.starts_with("const."));
+    let declared: FxHashSet<_> = declared.map(|inst| inst["dst"].id()).collect();
+    let outputs = body.iter().filter(|inst| inst.name == "output").map(|inst| &inst["x"]);
+    outputs.filter(|output| !declared.contains(&output.id())).collect()
 }
 
 struct Importer<'a> {
@@ -183,7 +188,7 @@ impl<'a, 'i> Scope<'a, 'i> {
         imported
     }
 
-    fn region(&mut self, import: impl FnOnce(&mut Self) -> Parsed<Vec<Value>>) -> Parsed<crate::ir::Region> {
+    fn region(&mut self, import: impl FnOnce(&mut Self) -> Parsed<Vec<Value>>) -> Parsed<Region> {
         self.builder.open_region();
         let results = self.nested(import)?;
         Ok(self.builder.close_region(results))
@@ -293,7 +298,7 @@ impl<'a, 'i> Scope<'a, 'i> {
     fn repeat(&mut self, inst: &'a Inst) -> Parsed<()> {
         let variables = inst["initial"].items();
         let mut initial = self.values(variables)?;
-        if rustc_hash::FxHashSet::from_iter(variables.iter().map(Item::id)).len() < variables.len() {
+        if FxHashSet::from_iter(variables.iter().map(Item::id)).len() < variables.len() {
             return fail("two variables of a loop start from one value, so the file cannot tell them apart");
         }
         initial.push(self.builder.scalar(true));

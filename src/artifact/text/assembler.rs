@@ -65,9 +65,10 @@ impl<'a> Assembler<'a> {
         self.define(name, value)
     }
 
-    pub fn constant(&mut self, name: Name<'a>, value: Tensor) -> Parsed<()> {
+    /// `declared` may be less static than the value.
+    pub fn constant(&mut self, name: Name<'a>, value: Tensor, declared: Type) -> Parsed<()> {
         self.builder.span = name.span;
-        let value = self.builder.constant(value);
+        let value = self.builder.push(Op::Const { value }, Vec::new(), Vec::new(), vec![declared])[0];
         self.define(name, value)
     }
 

@@ -122,10 +122,11 @@ impl<'a> Parser<'a> {
 fn constant<'a>(input: &mut Cursor<'a>, assembler: &mut Assembler<'a>, results: &[Name<'a>]) -> Parsed<()> {
     let &[result] = results else { return input.fail(Code::ARGUMENT_COUNT, "a constant has one result") };
     input.expect(":")?;
-    let ty = ty(input)?;
+    let declared = ty(input)?;
     input.expect("=")?;
-    if input.sees("[") {
-        return assembler.constant(result, input.tensor(&ty, false)?);
+    let ty = if input.sees("tensor<") { ty(input)? } else { declared.clone() };
+    if input.sees("[") || ty != declared {
+        return assembler.constant(result, input.tensor(&ty, false)?, declared);
     }
     assembler.builder.span = result.span;
     let value = filled(&mut assembler.builder, input.scalar(ty.dtype)?, &ty.shape)?;
