@@ -6,7 +6,7 @@ use crate::artifact::text::Literal;
 use crate::artifact::wire::Parsed;
 use crate::ir::{Builder, Compare, DType, Extent, Op, Scalar, Type, Value};
 
-/// Part of an axis. Negative positions count from the end.
+/// Part of an axis. Negative positions count from the end, and `end` is cut to the extent.
 pub struct Range {
     pub axis: i64,
     pub start: i64,
@@ -106,8 +106,8 @@ pub fn slice(builder: &mut Builder, mut x: Value, ranges: &[Range]) -> Parsed<Va
         let Some(&Some(extent)): Option<&Extent> = shape.get(axis) else {
             return fail(format!("{} has no axis {} of a known size to slice", builder.ty(x), range.axis));
         };
-        let (start, end) = (from_end(range.start, extent), range.end.map_or(extent, |end| from_end(end, extent)));
-        if range.step < 1 || start < 0 || start > end || end > extent {
+        let (start, end) = (from_end(range.start, extent), range.end.map_or(extent, |end| from_end(end, extent).min(extent)));
+        if range.step < 1 || start < 0 || start > end  {
             return fail(format!(
                 "the slice {start}:{end}:{} does not run forwards within {extent} elements",
                 range.step
