@@ -8,6 +8,9 @@ pub mod data;
 pub mod diagnostics;
 pub mod driver;
 pub mod frontend;
+#[cfg(feature = "fuzzing")]
+#[doc(hidden)]
+pub mod fuzzing;
 pub mod ir;
 pub mod kernels;
 pub mod lir;

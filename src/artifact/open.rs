@@ -159,6 +159,17 @@ fn open_text(sources: &mut Sources, name: &str, bytes: &[u8]) -> Parsed<Artifact
     Ok(Artifact::new(name, format, Body::Module(module)))
 }
 
+/// What a module of handwritten text becomes. One that cannot be differentiated still has a hash.
+fn compiled(written: &IRModule) -> IRModule {
+    let mut module = written.clone();
+    if passes::differentiate(&mut module).is_err() {
+        module = written.clone();
+    }
+    passes::canonicalize(&mut module);
+    passes::normalize(&mut module);
+    module
+}
+
 impl Artifact {
     fn new(name: &str, format: &str, body: Body) -> Artifact {
         Artifact { name: name.into(), format: format.into(), body, hashed: None, evidence: None, embedded: false }
@@ -172,12 +183,7 @@ impl Artifact {
     /// The bytes that the hash covers.
     pub fn hashed(&self) -> Vec<Bytes> {
         match (&self.hashed, &self.body) {
-            (None, Body::Module(module)) => {
-                let mut module = module.clone();
-                passes::canonicalize(&mut module);
-                passes::normalize(&mut module);
-                mic3::encode(&module)
-            }
+            (None, Body::Module(module)) => mic3::encode(&compiled(module)),
             (hashed, _) => Vec::from_iter(hashed.clone()),
         }
     }

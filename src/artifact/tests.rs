@@ -56,7 +56,7 @@ proptest! {
 fn every_op_round_trips() {
     assert_round_trips(&read(HANDWRITTEN).unwrap());
     let derivative = "%x = mind.const : tensor<f32> = 1.0  %w = mind.watch(%x)
-                      %g = mind.backward(%w, %x, %w) {outputs = 1}  mind.return %g";
+                      %g = mind.backward(%w, %x, %w) {outputs = 1}  %s = mind.stop_gradient(%g)  mind.return %s";
     assert_round_trips(&read(derivative).unwrap());
     assert_round_trips(&read("%0 = mind.const : tensor<?xu8> = tensor<2xu8> [1, 2]  mind.return %0").unwrap());
 }

@@ -106,8 +106,9 @@ pub fn slice(builder: &mut Builder, mut x: Value, ranges: &[Range]) -> Parsed<Va
         let Some(&Some(extent)): Option<&Extent> = shape.get(axis) else {
             return fail(format!("{} has no axis {} of a known size to slice", builder.ty(x), range.axis));
         };
-        let (start, end) = (from_end(range.start, extent), range.end.map_or(extent, |end| from_end(end, extent).min(extent)));
-        if range.step < 1 || start < 0 || start > end  {
+        let (start, end) =
+            (from_end(range.start, extent), range.end.map_or(extent, |end| from_end(end, extent).min(extent)));
+        if range.step < 1 || start < 0 || start > end {
             return fail(format!(
                 "the slice {start}:{end}:{} does not run forwards within {extent} elements",
                 range.step
