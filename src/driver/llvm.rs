@@ -15,7 +15,6 @@ pub use mlir::{Loaded, OPT_HELP};
 pub fn emit(session: &mut Session, module: &IRModule, kind: Emit, path: &Path, emission: &Emission) -> Result<Output> {
     with_compiler(session, module, emission.machine, |compiler| {
         let text = |text| Output::text(path, text);
-        let soname = &path.file_name().unwrap_or_default().to_string_lossy();
         let binary = match kind {
             Emit::Mlir => return compiler.dialect(emission.locations).map(text),
             Emit::Linalg => return compiler.linalg(emission.locations).map(text),
@@ -23,7 +22,7 @@ pub fn emit(session: &mut Session, module: &IRModule, kind: Emit, path: &Path, e
             Emit::Asm => return compiler.assembly(assembly_form(module)).map(text),
             Emit::Obj => Binary::Object,
             Emit::Static => Binary::Static,
-            Emit::Shared => Binary::Shared { soname },
+            Emit::Shared => Binary::Shared,
             Emit::Exe => Binary::Executable,
             _ => unreachable!("{kind:?} needs no back end"),
         };

@@ -43,11 +43,11 @@ pub struct Compiler<'a> {
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Binary<'a> {
+pub enum Binary {
     Executable,
     Object,
     Static,
-    Shared { soname: &'a str },
+    Shared,
 }
 
 impl Compiler<'_> {
@@ -83,9 +83,7 @@ impl Compiler<'_> {
                 Binary::Object => Ok(object),
                 Binary::Static => codegen::archive(object, &generated.exports),
                 Binary::Executable => Ok(vec![codegen::executable(&object)?]),
-                Binary::Shared { soname } => {
-                    Ok(vec![codegen::shared_library(&object, self.machine.target.arch, soname)?])
-                }
+                Binary::Shared => Ok(vec![codegen::shared_library(&object, self.machine.target.arch)?]),
             })
         })
     }

@@ -20,14 +20,13 @@ pub fn executable(object: &[Bytes]) -> Result<Bytes, Diagnostic> {
     scratch.output()
 }
 
-pub fn shared_library(object: &[Bytes], arch: Arch, soname: &str) -> Result<Bytes, Diagnostic> {
+pub fn shared_library(object: &[Bytes], arch: Arch) -> Result<Bytes, Diagnostic> {
     let scratch = Scratch::with_object(object)?;
     // An empty library stands in for the target's C library: only its name is recorded.
     scratch.write("empty.a", &[Bytes::from_static(MAGIC.as_bytes())])?;
     let emulation = if arch == Arch::X86_64 { "elf_x86_64" } else { "aarch64linux" };
     scratch.link(&["-shared", "-m", emulation, "--soname=libc.so.6", "empty.a", "-o", "libc.so"])?;
-    let soname = format!("--soname={soname}");
-    scratch.link(&["-shared", "-z", "now", "--hash-style=gnu", &soname, OBJECT, "libc.so", "-o", OUTPUT])?;
+    scratch.link(&["-shared", "-z", "now", "--hash-style=gnu", OBJECT, "libc.so", "-o", OUTPUT])?;
     scratch.output()
 }
 

@@ -2,6 +2,7 @@
 
 use super::assembly;
 use super::function::FunctionWriter;
+use crate::backend::mlir::constants::write_scalar;
 use crate::backend::mlir::ops::{Symbol, Value};
 use crate::ir::{Compare, DType, Scalar};
 use crate::lir::{Address, Atomic, Expr, FuncRef, Operand, Ty};
@@ -92,25 +93,20 @@ impl<'c> FunctionWriter<'c, '_> {
     }
 
     pub fn pointer(&mut self, address: &Address) -> Value<'c> {
-        let (base, ty) = (self.read(address.base), self.module.pointer_type());
-        let mut pointer = self.at.op("llvm.inttoptr", &[base]).value(ty);
-        let step = |at: super::Cursor<'c>, operands: &[Value<'c>], scale: u8, index: i32| {
-            let op = at.op("llvm.getelementptr", operands).attr("elem_type", at.integer_type(8 * u32::from(scale)));
-            op.attr("rawConstantIndices", &[index][..]).value(ty)
-        };
-        if let Some((index, scale)) = address.index {
-            let index = self.read(index);
-            pointer = step(self.at, &[pointer, index], scale, DYNAMIC_INDEX);
+        let base = self.read(address.base);
+        let base = self.at.op("llvm.inttoptr", &[base]).value(self.module.pointer_type());
+        let indexed = address.index.map_or(base, |(index, scale)| self.advance(base, index.into(), scale));
+        self.advance(indexed, i64::from(address.offset).into(), 1)
+    }
+
+    /// `pointer + index * scale`.
+    fn advance(&mut self, pointer: Value<'c>, index: Operand, scale: u8) -> Value<'c> {
+        if index.as_int() == Some(0) {
+            return pointer;
         }
-        match address.offset {
-            0 => pointer,
-            // The attribute keeps 29 bits of a constant index.
-            offset if offset.unsigned_abs() < 1 << 28 => step(self.at, &[pointer], 1, offset),
-            offset => {
-                let offset = self.read(i64::from(offset));
-                step(self.at, &[pointer, offset], 1, DYNAMIC_INDEX)
-            }
-        }
+        let args = [pointer, self.read(index)];
+        let op = self.at.op("llvm.getelementptr", &args).attr("elem_type", self.at.integer_type(8 * u32::from(scale)));
+        op.attr("rawConstantIndices", &[DYNAMIC_INDEX][..]).value(pointer.r#type())
     }
 
     fn load(&mut self, address: &Address, ty: Ty, count: Option<Operand>) -> Value<'c> {
@@ -131,10 +127,26 @@ impl<'c> FunctionWriter<'c, '_> {
         let value = self.scalars(ty.lanes).prim(Prim::Convert(in_memory(ty).dtype), ty.dtype, &[value]);
         match count {
             None => self.at.op("llvm.store", &[value, pointer]).attr("alignment", 1i64).append(),
+            Some(Operand::Const(count, _)) if self.module.machine.target.vector_bytes < 64 => {
+                self.store_pieces(pointer, value, in_memory(ty), count.as_i64() as u8);
+            }
             Some(count) => {
                 let mask = self.mask(count, ty);
                 self.at.op("llvm.intr.masked.store", &[value, pointer, mask]).attr("alignment", 1i32).append();
             }
+        }
+    }
+
+    /// Plain stores of a power of two of lanes each. Without AVX-512, masked stores are slow or absent.
+    fn store_pieces(&mut self, pointer: Value<'c>, vector: Value<'c>, ty: Ty, count: u8) {
+        let mut first = 0;
+        for lanes in [16, 8, 4, 2, 1].into_iter().filter(|lanes| count & lanes != 0) {
+            let picks = Vec::from_iter((first..first + lanes).map(i32::from));
+            let piece_type = Type::vector(&[lanes.into()], self.ty(Ty::scalar(ty.dtype)));
+            let piece = self.at.op("llvm.shufflevector", &[vector, vector]).attr("mask", &*picks).value(piece_type);
+            let pointer = self.advance(pointer, i64::from(first).into(), ty.dtype.size() as u8);
+            self.at.op("llvm.store", &[piece, pointer]).attr("alignment", 1i64).append();
+            first += lanes;
         }
     }
 
@@ -155,7 +167,7 @@ impl<'c> FunctionWriter<'c, '_> {
             _ => DType::U8,
         };
         let ty = Ty { dtype, ..data };
-        let number = |lane| crate::backend::mlir::constants::write_scalar(context, Scalar::int(dtype, lane));
+        let number = |lane| write_scalar(context, Scalar::int(dtype, lane));
         let numbers = DenseElementsAttribute::new(self.ty(ty), &Vec::from_iter((0..lanes).map(number)));
         let numbers = constant(numbers.expect("a vector is shaped"), self.ty(ty));
         let (from, count) = (self.function.ty(count).dtype, self.read(count));

@@ -21,6 +21,13 @@ use mlir_sys::{
     MlirLLVMLinkage_MlirLLVMLinkageExternal as EXTERNAL, MlirLLVMLinkage_MlirLLVMLinkageInternal as INTERNAL,
 };
 
+/// The most statements of a function that may be inlined. LLVM would inline any that is called once, and
+/// so make one huge function of an entry and its kernels.
+const MAX_INLINED: usize = 30;
+
+/// The most statements of a function that is optimised. LLVM's time grows faster than a function does.
+const MAX_OPTIMIZED: usize = 10_000;
+
 /// Where constants of more than a few bytes go.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Data {
@@ -71,9 +78,12 @@ impl<'c> Writer<'c, '_> {
             return op.regions([Region::new()]).append();
         }
         // `cold` tells the code generator to spend little time on it.
-        let flags: &[&str] = if function.cold { &["cold"] } else { &[] };
+        let mut size = 0;
+        lir::walk(&function.body, &mut |_| size += 1);
+        let is_cold = function.cold || size > MAX_OPTIMIZED;
+        let flags: &[&str] = if is_cold { &["cold"] } else { &[] };
         op.attr("passthrough", self.attributes(flags, function.baseline))
-            .flag("no_inline", function.cold)
+            .flag("no_inline", is_cold || size > MAX_INLINED)
             .regions([function::body(self, function, &params)])
             .append();
     }
