@@ -5,9 +5,9 @@ import shutil
 import subprocess
 from pathlib import Path
 
-import lit.formats  # type: ignore[import-not-found]
-from lit.LitConfig import LitConfig  # type: ignore[import-not-found]
-from lit.TestingConfig import TestingConfig  # type: ignore[import-not-found]
+import lit.formats  # type: ignore[import-not-found, unused-ignore]
+from lit.LitConfig import LitConfig  # type: ignore[import-not-found, unused-ignore]
+from lit.TestingConfig import TestingConfig  # type: ignore[import-not-found, unused-ignore]
 
 # lit defines these before it runs this file.
 config: TestingConfig
