@@ -12,6 +12,9 @@
 //! - A signature has a port of the right element type and rank for each parameter and result, under unique paths.
 //!   Its dimensions exist and do not contradict the types; a parameter's are known, and constant where its type is.
 
+#[cfg(test)]
+mod tests;
+
 use super::{DType, Dim, Function, IRModule, Inst, MAX_RANK, Op, Port, Region, Signature, Type, Value, infer};
 use crate::diagnostics::{Code, Diagnostic, Span};
 use rustc_hash::FxHashSet;

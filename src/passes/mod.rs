@@ -6,6 +6,8 @@ mod canonical;
 mod names;
 mod prepare;
 mod specialize;
+#[cfg(test)]
+mod testing;
 
 pub use autodiff::{differentiate, return_gradients};
 pub use call_graph::{CallGraph, recursive_functions};

@@ -40,8 +40,8 @@ fn find_unchanged(region: &Region, types: &[Type], aliases: &mut FxHashMap<Value
     }
 }
 
-/// Removes `watch` and `stop_gradient`, once no derivative is left to take.
-pub fn remove_markers(function: &mut Function) {
+/// Removes `watch`, once no `backward` is left to name it.
+pub fn remove_watches(function: &mut Function) {
     let mut body = std::mem::take(&mut function.body);
     let mut builder = Builder::extend(Function { types: std::mem::take(&mut function.types), ..Function::default() });
     let mut aliases = FxHashMap::default();
@@ -53,8 +53,8 @@ pub fn remove_markers(function: &mut Function) {
 fn remove_from(region: &mut Region, builder: &mut Builder, aliases: &mut FxHashMap<Value, Value>) {
     builder.open_region();
     for mut inst in std::mem::take(&mut region.insts) {
-        if matches!(inst.op, Op::Watch | Op::StopGradient) {
-            // A marker may also hide extents, without which what follows would not verify.
+        if inst.op == Op::Watch {
+            // It may also hide extents, without which what follows would not verify.
             let (x, ty) = (resolve(aliases, inst.args[0]), builder.ty(inst.results[0]).clone());
             aliases.insert(inst.results[0], builder.conform(x, &ty));
             continue;

@@ -129,16 +129,17 @@ impl<'m> Derivatives<'m> {
         let Reversed { mut reverse, mut residuals, .. } = self.reverse(e, request, &mut function, recursion)?;
         let (mut body, handle) = (function.body, e.fresh(Type::scalar(DType::I64)));
         residuals.save_extents(e, &mut body);
+        let saved = Vec::from_iter(residuals.saved.iter().copied());
         reverse.params = [&pick(&body.params, &request.stable)[..], &[handle], &reverse.params, &stacks].concat();
 
         let entering = tape::fresh_state(e);
         body.params.extend(&entering);
         let mut state = tape::thread(e, &mut body, entering, &|callee| self.groups.get(&callee) == Some(&derived[0]));
-        body.results.push(e.append(&mut body.insts, || tape::push_frame(e, &mut state, &residuals)));
+        body.results.push(e.append(&mut body.insts, || tape::push_frame(e, &mut state, &saved)));
         body.results.extend(state);
 
         let mut prologue = Vec::new();
-        e.append(&mut prologue, || tape::read_frame(e, &stacks, handle, &mut residuals));
+        e.append(&mut prologue, || tape::read_frame(e, &stacks, handle, &saved, &mut residuals));
         residuals.finish(e, prologue, &mut reverse);
         self.define(e, reverse_id, e.types(&reverse.results), reverse);
         self.define(e, forward, [function.result_types, derivative.saved.clone(), tape::state_types()].concat(), body);

@@ -82,7 +82,7 @@ impl Origins {
         let operand = |position: usize, axis: usize| Some(self.of(args[position], axis, e));
         let kept = |dropped: &[usize]| (0..).filter(|axis| !dropped.contains(axis)).nth(axis);
         let before = |added: &[usize]| axis - added.iter().filter(|&&other| other < axis).count();
-        let last = e.rank(inst.results[0]) - 1;
+        let rank = e.rank(inst.results[0]);
         match &inst.op {
             op if op.is_elementwise() => operand(args.iter().position(|&arg| e.rank(arg) > 0)?, axis),
             Op::Reshape { .. } | Op::CheckShape { .. } | Op::Arange { .. } | Op::Rand { .. } | Op::Randn { .. } => {
@@ -98,8 +98,8 @@ impl Origins {
             Op::Squeeze { axes } | Op::Reduce { axes, keepdims: false, .. } => operand(0, kept(axes)?),
             Op::Transpose { permutation } => operand(0, permutation[axis]),
             Op::Concat { axis: joined } if *joined == axis => None,
-            Op::Matmul if axis == last => operand(1, e.rank(args[1]) - 1),
-            Op::Matmul if axis == last - 1 => operand(0, e.rank(args[0]) - 2),
+            Op::Matmul if axis + 1 == rank => operand(1, e.rank(args[1]) - 1),
+            Op::Matmul if axis + 2 == rank => operand(0, e.rank(args[0]) - 2),
             Op::Matmul => operand(usize::from(e.rank(args[0]) == 2), axis),
             Op::Dot if axis == 0 && e.rank(args[0]) == 2 => operand(0, 0),
             Op::Dot => operand(1, 1),

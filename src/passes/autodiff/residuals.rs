@@ -3,9 +3,14 @@
 use super::emit::Emitter;
 use super::origins::Origin;
 use super::sweep::Sweep;
+use super::tape;
 use crate::ir::{Binary, Inst, Op, Region, Unary, Value};
 use indexmap::IndexSet;
 use rustc_hash::{FxHashMap, FxHashSet};
+
+/// Beyond this many, saved values are packed into a frame. Their number could otherwise double with each level of
+/// calls or loops, and the code with it.
+const MAX_SAVED: usize = 4096;
 
 /// Whether its result is stable when its operands are.
 pub fn keeps_stable(e: &Emitter, inst: &Inst) -> bool {
@@ -26,6 +31,8 @@ fn is_cheap(op: &Op) -> bool {
 pub struct Residuals {
     /// In the order of their definitions.
     pub saved: IndexSet<Value>,
+    /// When the stacks of a frame are saved in their stead: those, and the values on them.
+    frame: Option<(Vec<Value>, Vec<Value>)>,
     recomputed: Vec<Inst>,
     /// What the region defines, but for the stable parameters.
     locals: FxHashSet<Value>,
@@ -39,6 +46,7 @@ impl Residuals {
     pub fn plan(sweep: &Sweep, forward: &mut Region, reverse: &mut Region, is_loop: bool) -> Residuals {
         let mut residuals = Residuals {
             saved: IndexSet::new(),
+            frame: None,
             recomputed: Vec::new(),
             locals: forward.definitions().collect(),
             measured: FxHashMap::default(),
@@ -60,7 +68,22 @@ impl Residuals {
             }
         }
         residuals.recomputed.reverse();
+        if residuals.saved.len() > MAX_SAVED {
+            residuals.pack(sweep.e, forward);
+        }
         residuals
+    }
+
+    fn pack(&mut self, e: &Emitter, forward: &mut Region) {
+        self.save_extents(e, forward);
+        let (packed, mut state) = (Vec::from_iter(self.saved.drain(..)), tape::initial_state(e));
+        let stacks: Vec<_> = e.append(&mut forward.insts, || {
+            tape::push_frame(e, &mut state, &packed);
+            state.iter().zip(tape::STACKS).map(|(&stack, dtype)| e.conform(stack, &tape::tape_type(dtype))).collect()
+        });
+        self.saved.extend(&stacks);
+        self.locals.extend(&stacks);
+        self.frame = Some((stacks, packed));
     }
 
     /// Moves each `dim` of a local value to the forward region, so that a number is saved and not a tensor.
@@ -156,6 +179,9 @@ impl Residuals {
 
     /// Starts the reverse region with `prologue`, which has restored the saved values, and with the recomputed ones.
     pub fn finish(mut self, e: &Emitter, mut prologue: Vec<Inst>, reverse: &mut Region) {
+        if let Some((stacks, packed)) = self.frame.take() {
+            e.append(&mut prologue, || tape::read_frame(e, &stacks, e.int(0), &packed, &mut self));
+        }
         for mut inst in self.recomputed {
             for result in &mut inst.results {
                 let copy = e.fresh(e.ty(*result));

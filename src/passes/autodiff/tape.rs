@@ -45,13 +45,13 @@ pub fn initial_state(e: &Emitter) -> Vec<Value> {
     [STACKS.map(|dtype| e.empty(dtype, vec![0])), STACKS.map(|_| e.int(0))].concat()
 }
 
-/// Adds a frame with the saved values, and gives its handle.
-pub fn push_frame(e: &Emitter, state: &mut [Value], residuals: &Residuals) -> Value {
+/// Adds a frame with these values, and gives its handle.
+pub fn push_frame(e: &Emitter, state: &mut [Value], values: &[Value]) -> Value {
     let (stacks, lengths) = state.split_at_mut(STACKS.len());
     let starts = lengths.to_vec();
     let (&handle, starts) = starts.split_last().expect("there are stacks");
     let mut parts: Vec<_> = stacks.iter().map(|&stack| vec![stack]).collect();
-    for &value in starts.iter().chain(&residuals.saved) {
+    for &value in starts.iter().chain(values) {
         let stack = stack_for(e.dtype(value));
         let (elements, size) = flatten(e, value);
         parts[stack].push(e.cast(elements, STACKS[stack]));
@@ -63,8 +63,8 @@ pub fn push_frame(e: &Emitter, state: &mut [Value], residuals: &Residuals) -> Va
     handle
 }
 
-/// Restores the saved values from the frame with this handle.
-pub fn read_frame(e: &Emitter, stacks: &[Value], handle: Value, residuals: &mut Residuals) {
+/// Restores the values of the frame with this handle.
+pub fn read_frame(e: &Emitter, stacks: &[Value], handle: Value, values: &[Value], residuals: &mut Residuals) {
     let next = |cursor: &mut Value, ty: &Type, extents: &[Value]| {
         let (start, size) = (*cursor, e.product(extents));
         *cursor = e.add(start, size);
@@ -73,7 +73,7 @@ pub fn read_frame(e: &Emitter, stacks: &[Value], handle: Value, residuals: &mut 
     let mut cursor = handle;
     let mut cursors: Vec<_> = (1..STACKS.len()).map(|_| next(&mut cursor, &Type::scalar(DType::I64), &[])).collect();
     cursors.push(cursor);
-    for value in residuals.saved.clone() {
+    for &value in values {
         let copy = next(&mut cursors[stack_for(e.dtype(value))], &e.ty(value), &residuals.extents(e, value));
         residuals.restored.insert(value, copy);
     }

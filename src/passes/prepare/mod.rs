@@ -2,6 +2,8 @@
 
 mod hoist;
 mod inline;
+#[cfg(test)]
+mod tests;
 
 use super::names::detach_entries;
 use super::optimize;

@@ -2,6 +2,8 @@
 
 mod facts;
 mod refine;
+#[cfg(test)]
+mod tests;
 
 pub(super) use refine::refine;
 

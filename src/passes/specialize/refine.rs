@@ -14,7 +14,7 @@ const MAX_COPIES: [usize; 2] = [16, 64];
 const MAX_RECURSIVE_COPIES: [usize; 2] = [0, 4];
 
 /// Refines entries, which nothing calls, for parameters of the given types. No function moves or goes.
-/// With `prunes`, an `if` on a constant is replaced by its branch.
+/// With `prunes`, an `if` on a constant is replaced by its branch, and `stop_gradient` by its operand.
 pub fn refine(module: &mut IRModule, entries: Vec<(FuncId, Vec<Type>)>, prunes: bool) {
     let (graph, names) = (CallGraph::new(module), Names::new(module));
     let gains = module.functions.iter().map(gains_from_constants).collect();
@@ -171,7 +171,11 @@ impl Rewriter<'_, '_> {
         if let Op::Dim { axis } = op {
             self.measured.insert(inst.results[0], (args[0], axis));
         }
-        if matches!(op, Op::CheckShape { .. } | Op::Reshape { .. }) && self.keeps_shape(&op, &args) {
+        let is_identity = match op {
+            Op::CheckShape { .. } | Op::Reshape { .. } => self.keeps_shape(&op, &args),
+            _ => op == Op::StopGradient && self.refiner.prunes,
+        };
+        if is_identity {
             self.aliases.insert(inst.results[0], args[0]);
             return;
         }
