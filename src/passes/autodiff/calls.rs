@@ -124,25 +124,25 @@ impl<'m> Derivatives<'m> {
         self.made.insert(request.clone(), derivative.clone());
 
         let e = &Emitter::new(&function);
-        let stacks = tape::STACKS.map(|dtype| e.fresh(tape::tape_type(dtype)));
-        let recursion = Some((group, stacks.to_vec()));
+        let stacks = tape::fresh_stacks(e);
+        let recursion = Some((group, stacks.clone()));
         let Reversed { mut reverse, mut residuals, .. } = self.reverse(e, request, &mut function, recursion)?;
         let (mut body, handle) = (function.body, e.fresh(Type::scalar(DType::I64)));
         residuals.save_extents(e, &mut body);
         let saved = Vec::from_iter(residuals.saved.iter().copied());
         reverse.params = [&pick(&body.params, &request.stable)[..], &[handle], &reverse.params, &stacks].concat();
 
-        let entering = tape::fresh_state(e);
+        let entering = tape::fresh_stacks(e);
         body.params.extend(&entering);
-        let mut state = tape::thread(e, &mut body, entering, &|callee| self.groups.get(&callee) == Some(&derived[0]));
-        body.results.push(e.append(&mut body.insts, || tape::push_frame(e, &mut state, &saved)));
-        body.results.extend(state);
+        let mut leaving = tape::thread(e, &mut body, entering, &|callee| self.groups.get(&callee) == Some(&derived[0]));
+        body.results.push(e.append(&mut body.insts, || tape::push_frame(e, &mut leaving, &saved)));
+        body.results.extend(leaving);
 
         let mut prologue = Vec::new();
         e.append(&mut prologue, || tape::read_frame(e, &stacks, handle, &saved, &mut residuals));
         residuals.finish(e, prologue, &mut reverse);
         self.define(e, reverse_id, e.types(&reverse.results), reverse);
-        self.define(e, forward, [function.result_types, derivative.saved.clone(), tape::state_types()].concat(), body);
+        self.define(e, forward, [function.result_types, derivative.saved.clone(), e.types(&stacks)].concat(), body);
         Ok(derivative)
     }
 
@@ -243,10 +243,10 @@ impl Sweep<'_, '_> {
             (None, _) => Vec::new(),
             (Some(group), Some((own, stacks))) if group == own => stacks.clone(),
             (Some(_), _) => {
-                let state = tape::fresh_state(self.e);
-                call.args.extend(tape::initial_state(self.e));
-                call.results.extend(&state);
-                state[..tape::STACKS.len()].to_vec()
+                let stacks = tape::fresh_stacks(self.e);
+                call.args.extend(tape::empty_stacks(self.e));
+                call.results.extend(&stacks);
+                stacks
             }
         }
     }

@@ -7,6 +7,7 @@ use super::tape;
 use crate::diagnostics::Diagnostic;
 use crate::ir::{DType, Inst, Op, Region, Type, Value};
 use indexmap::IndexSet;
+use rustc_hash::FxHashSet;
 
 /// Up to this many elements, the branch that does not compute a saved value gives zeros for it, and keeps it static.
 const MAX_PLACEHOLDER_ELEMENTS: i64 = 64;
@@ -30,19 +31,40 @@ impl Sweep<'_, '_> {
             let mut residuals = Residuals::plan(self, &mut inst.regions[taken], &mut reverse, false);
             let mut prologue = Vec::new();
             for value in residuals.saved.clone() {
-                let saved = return_from_branch(e, inst, taken, value);
-                let extent = |axis| e.extent(if residuals.knows_extent(e, value, axis) { value } else { saved }, axis);
-                let shaped = || e.sized(|shape| Op::CheckShape { shape }, &[saved], &e.ty(value).shape, extent);
-                let copy = if e.ty(saved).static_shape().is_some() { saved } else { e.append(&mut prologue, shaped) };
+                let is_known = |axis| residuals.knows_extent(e, value, axis);
+                let copy = e.append(&mut prologue, || save_in_branch(e, inst, taken, value, is_known));
                 residuals.restored.insert(value, copy);
             }
             residuals.finish(e, prologue, &mut reverse);
             regions.push(reverse);
         }
+        self.save_when_taken(inst, &mut regions);
         let changed = Vec::from_iter(changed);
         let sums = e.push(Op::If, inst.args.clone(), regions, e.types(&changed));
         changed.into_iter().zip(sums).for_each(|(value, sum)| self.set_sum(value, sum));
         Ok(())
+    }
+
+    /// A large tensor from outside that only one branch needs is saved by that branch. A loop around would otherwise
+    /// put it on a tape in every step, however seldom the branch is taken.
+    fn save_when_taken(&self, inst: &mut Inst, reversed: &mut [Region]) {
+        let e = self.e;
+        let needs = [0, 1].map(|taken| {
+            let (mut read, mut needed) = (FxHashSet::default(), IndexSet::<Value>::new());
+            inst.regions[taken].visit_uses(&mut |value| read.extend(self.unstable.get(&value).copied()));
+            reversed[taken].walk(&mut |reader| {
+                let is_needed = |arg: &&Value| read.contains(*arg) && !is_small(&e.ty(**arg));
+                needed.extend(reader.args.iter().filter(is_needed).filter(|_| !matches!(reader.op, Op::Dim { .. })));
+            });
+            needed
+        });
+        for (taken, reverse) in reversed.iter_mut().enumerate() {
+            let mut prologue = Vec::new();
+            let save = |&value: &Value| (value, save_in_branch(e, inst, taken, value, |_| true));
+            let copies = e.append(&mut prologue, || needs[taken].difference(&needs[1 - taken]).map(save).collect());
+            reverse.rename_uses(&copies);
+            reverse.insts.splice(0..0, prologue);
+        }
     }
 
     /// The reverse is a `for` with as many steps. It carries the cotangents of the carried values, the sums of the
@@ -83,20 +105,27 @@ impl Sweep<'_, '_> {
     }
 }
 
-/// Makes a value of one branch a new result of the `if`, and gives that.
-fn return_from_branch(e: &Emitter, inst: &mut Inst, taken: usize, value: Value) -> Value {
-    let mut ty = e.ty(value);
-    let other = &mut inst.regions[1 - taken];
-    let placeholder = if ty.element_count().is_some_and(|count| count <= MAX_PLACEHOLDER_ELEMENTS) {
+fn is_small(ty: &Type) -> bool {
+    ty.element_count().is_some_and(|count| count <= MAX_PLACEHOLDER_ELEMENTS)
+}
+
+/// Makes a value of one branch a new result of the `if`, and gives that under the value's own type.
+/// `is_known` tells the axes whose extents can be had outside the branch.
+fn save_in_branch(e: &Emitter, inst: &mut Inst, taken: usize, value: Value, is_known: impl Fn(usize) -> bool) -> Value {
+    let (ty, other) = (e.ty(value), &mut inst.regions[1 - taken]);
+    let mut joined = ty.clone();
+    let placeholder = if is_small(&ty) {
         e.append(&mut other.insts, || e.zeros_like(value))
     } else {
-        ty.shape[0] = None;
-        e.empty(ty.dtype, ty.shape.iter().map(|extent| extent.unwrap_or(0)).collect())
+        joined.shape[0] = None;
+        e.empty(ty.dtype, joined.shape.iter().map(|extent| extent.unwrap_or(0)).collect())
     };
     other.results.push(placeholder);
     inst.regions[taken].results.push(value);
-    inst.results.push(e.fresh(ty));
-    inst.results[inst.results.len() - 1]
+    let saved = e.fresh(joined);
+    inst.results.push(saved);
+    let extent = |axis| e.extent(if is_known(axis) { value } else { saved }, axis);
+    if is_small(&ty) { saved } else { e.sized(|shape| Op::CheckShape { shape }, &[saved], &ty.shape, extent) }
 }
 
 /// Makes a loop carry one more value, and gives its last state.
@@ -142,7 +171,7 @@ impl ReverseLoop {
         let index = forward.regions[0].params.first().copied();
         for value in residuals.saved.clone() {
             let ty = e.ty(value);
-            let push = |tape| e.op(Op::Concat { axis: 0 }, &[tape, tape::flatten(e, value).0]);
+            let push = |tape| e.op(Op::Concat { axis: 0 }, &[tape, tape::flatten(e, value)]);
             let tape = carry(e, forward, e.empty(ty.dtype, vec![0]), tape::tape_type(ty.dtype), push);
             let is_fixed = |axis| residuals.knows_extent(e, value, axis) && !depends_on(e, value, axis, index);
             let length = (!e.axes(value).into_iter().all(is_fixed)).then(|| e.extent(tape, 0));

@@ -76,10 +76,10 @@ impl Residuals {
 
     fn pack(&mut self, e: &Emitter, forward: &mut Region) {
         self.save_extents(e, forward);
-        let (packed, mut state) = (Vec::from_iter(self.saved.drain(..)), tape::initial_state(e));
+        let (packed, mut grown) = (Vec::from_iter(self.saved.drain(..)), tape::empty_stacks(e));
         let stacks: Vec<_> = e.append(&mut forward.insts, || {
-            tape::push_frame(e, &mut state, &packed);
-            state.iter().zip(tape::STACKS).map(|(&stack, dtype)| e.conform(stack, &tape::tape_type(dtype))).collect()
+            tape::push_frame(e, &mut grown, &packed);
+            grown.iter().zip(tape::STACKS).map(|(&stack, dtype)| e.conform(stack, &tape::tape_type(dtype))).collect()
         });
         self.saved.extend(&stacks);
         self.locals.extend(&stacks);

@@ -8,11 +8,12 @@ pub fn tape_type(dtype: DType) -> Type {
     Type::new(dtype, [None])
 }
 
-/// The elements of `value` in a row, and their number.
-pub fn flatten(e: &Emitter, value: Value) -> (Value, Value) {
-    let size = e.product(&e.extents(value, e.axes(value)));
-    let is_flat = e.rank(value) == 1;
-    (if is_flat { value } else { e.sized_by(|shape| Op::Reshape { shape }, &[value], &[size]) }, size)
+/// The elements of `value` in a row.
+pub fn flatten(e: &Emitter, value: Value) -> Value {
+    if e.rank(value) == 1 {
+        return value;
+    }
+    e.sized_by(|shape| Op::Reshape { shape }, &[value], &[e.product(&e.extents(value, e.axes(value)))])
 }
 
 /// The value of type `ty`, with these extents and `size` elements, that lies on `tape` from `start`.
@@ -32,30 +33,22 @@ fn stack_for(dtype: DType) -> usize {
     STACKS.iter().position(|&stack| stack == dtype).unwrap_or(STACKS.len() - 1)
 }
 
-/// What the forward calls hand on to each other: the stacks, then their lengths.
-pub fn state_types() -> Vec<Type> {
-    [STACKS.map(tape_type), STACKS.map(|_| Type::scalar(DType::I64))].concat()
+pub fn fresh_stacks(e: &Emitter) -> Vec<Value> {
+    STACKS.map(|dtype| e.fresh(tape_type(dtype))).to_vec()
 }
 
-pub fn fresh_state(e: &Emitter) -> Vec<Value> {
-    state_types().into_iter().map(|ty| e.fresh(ty)).collect()
-}
-
-pub fn initial_state(e: &Emitter) -> Vec<Value> {
-    [STACKS.map(|dtype| e.empty(dtype, vec![0])), STACKS.map(|_| e.int(0))].concat()
+pub fn empty_stacks(e: &Emitter) -> Vec<Value> {
+    STACKS.map(|dtype| e.empty(dtype, vec![0])).to_vec()
 }
 
 /// Adds a frame with these values, and gives its handle.
-pub fn push_frame(e: &Emitter, state: &mut [Value], values: &[Value]) -> Value {
-    let (stacks, lengths) = state.split_at_mut(STACKS.len());
-    let starts = lengths.to_vec();
-    let (&handle, starts) = starts.split_last().expect("there are stacks");
+pub fn push_frame(e: &Emitter, stacks: &mut [Value], values: &[Value]) -> Value {
+    let lengths: Vec<_> = stacks.iter().map(|&stack| e.extent(stack, 0)).collect();
+    let (&handle, starts) = lengths.split_last().expect("there are stacks");
     let mut parts: Vec<_> = stacks.iter().map(|&stack| vec![stack]).collect();
     for &value in starts.iter().chain(values) {
         let stack = stack_for(e.dtype(value));
-        let (elements, size) = flatten(e, value);
-        parts[stack].push(e.cast(elements, STACKS[stack]));
-        lengths[stack] = e.add(lengths[stack], size);
+        parts[stack].push(e.cast(flatten(e, value), STACKS[stack]));
     }
     for (stack, parts) in stacks.iter_mut().zip(parts).filter(|(_, parts)| parts.len() > 1) {
         *stack = e.op(Op::Concat { axis: 0 }, &parts);
@@ -79,35 +72,35 @@ pub fn read_frame(e: &Emitter, stacks: &[Value], handle: Value, values: &[Value]
     }
 }
 
-/// Hands `state` through every call of a function that `takes_state`, and gives what it has become by the end.
+/// Hands the stacks through every call of a function that `takes_stacks`, and gives what they have become by the end.
 pub fn thread(
     e: &Emitter,
     region: &mut Region,
-    mut state: Vec<Value>,
-    takes_state: &dyn Fn(FuncId) -> bool,
+    mut stacks: Vec<Value>,
+    takes_stacks: &dyn Fn(FuncId) -> bool,
 ) -> Vec<Value> {
-    let needs_state = |inst: &Inst| {
+    let needs_stacks = |inst: &Inst| {
         let mut found = false;
-        inst.walk(&mut |inst| found |= matches!(inst.op, Op::Call { callee } if takes_state(callee)));
+        inst.walk(&mut |inst| found |= matches!(inst.op, Op::Call { callee } if takes_stacks(callee)));
         found
     };
-    for inst in region.insts.iter_mut().filter(|inst| needs_state(inst)) {
+    for inst in region.insts.iter_mut().filter(|inst| needs_stacks(inst)) {
         for (position, inner) in inst.regions.iter_mut().enumerate() {
-            let entering = if inst.op == Op::If { state.clone() } else { fresh_state(e) };
+            let entering = if inst.op == Op::If { stacks.clone() } else { fresh_stacks(e) };
             if inst.op != Op::If {
                 inner.params.extend(&entering);
             }
             // No derivative goes through the condition of a loop.
             if (&inst.op, position) != (&Op::While, 0) {
-                let leaving = thread(e, inner, entering, takes_state);
+                let leaving = thread(e, inner, entering, takes_stacks);
                 inner.results.extend(leaving);
             }
         }
         if inst.op != Op::If {
-            inst.args.extend(&state);
+            inst.args.extend(&stacks);
         }
-        state = fresh_state(e);
-        inst.results.extend(&state);
+        stacks = fresh_stacks(e);
+        inst.results.extend(&stacks);
     }
-    state
+    stacks
 }

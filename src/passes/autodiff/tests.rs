@@ -76,6 +76,14 @@ fn indexed_assignment_tapes_parts() {
 }
 
 #[test]
+fn a_rare_branch_does_not_tape_its_operands_in_every_step() {
+    let body = "let mut ys = xs; let mut s = 0.0;
+        for t in 0..steps { ys[t] = w[0] * ys[t]; if t == 500 { s = sum(sin(ys)); } }
+        s";
+    assert_eq!(pushed(&gradient("", body)), [0, 8]);
+}
+
+#[test]
 fn a_recursion_keeps_no_weights_in_its_frames() {
     let helpers = "fn deep(w: Matrix, h: Row, left: i64) -> Row { if left == 0 { h } else { deep(w, tanh(dot(w, h)), left - 1) } }";
     let sizes = pushed(&gradient(helpers, "sum(deep(w, xs[0], steps))"));
