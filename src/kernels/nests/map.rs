@@ -3,21 +3,25 @@
 use super::row::{self, Row};
 use super::{Sweep, loops, origin};
 use crate::kernels::nest::Nest;
-use crate::kernels::unit::{Scope, aligned_stack, offset};
+use crate::kernels::unit::{LINE, Scope, aligned_stack, offset};
 use crate::kernels::vectors::{load_part, transposed};
-use crate::lir::{Address, Builder, Operand, Ty};
+use crate::lir::{Address, Builder, Operand, Stmt, Ty};
 use crate::structured::NodeId;
 use std::ops::Range;
 
 /// The columns of a patch: few enough that the lines it reads half of are still cached for the next one.
 const PATCH_COLUMNS: i64 = 64;
+/// A long chain of dependent operations leaves the processor idle, so a body of this much arithmetic is evaluated for a
+/// bundle of vectors side by side. A longer one has enough to do as it is, and would only grow.
+const BUNDLED_ARITHMETIC: Range<usize> = 12..100;
+const BUNDLE: i64 = 4;
 
 pub fn emit(b: &mut Builder, scope: &Scope, nest: &Nest, sweep: Sweep) {
     let lanes = row::lanes(scope, nest, sweep.axis);
     let turned = turned_loads(b, scope, nest, &sweep, lanes);
     let Some(down) = sweep.outer.last().filter(|_| !turned.is_empty()).map(|last| last.axis) else {
         return loops::walk(b, &sweep.outer, sweep.rows, &origin(nest), |b, positions, _| {
-            columns(b, nest, Row::new(scope, nest, positions, sweep.axis, lanes), sweep.columns);
+            columns(b, nest, Row::new(scope, nest, positions, sweep.axis, lanes), sweep.columns, &sweep.prefetches);
         });
     };
     let row_bytes = |load: NodeId| PATCH_COLUMNS * nest.body.dtype(load).size() as i64;
@@ -45,17 +49,33 @@ pub fn emit(b: &mut Builder, scope: &Scope, nest: &Nest, sweep: Sweep) {
                     for (&load, &origin) in turned.iter().zip(&origins) {
                         row.redirect(load, offset(b, origin, nth, row_bytes(load)));
                     }
-                    columns(b, nest, row, chunk.clone());
+                    columns(b, nest, row, chunk.clone(), &[]);
                 });
             });
         });
     });
 }
 
-fn columns(b: &mut Builder, nest: &Nest, row: Row, range: Range<Operand>) {
+fn columns(b: &mut Builder, nest: &Nest, row: Row, range: Range<Operand>, prefetches: &[Operand]) {
     let mut row = row.ready(b);
-    let place = row.address(b, nest.place);
-    loops::vectors(b, range, row.lanes, |b, position, count| {
+    let (place, lanes, size) = (row.address(b, nest.place), i64::from(row.lanes), nest.dtype().size());
+    let upcoming: Vec<_> = prefetches.iter().map(|&distance| b.add(place.origin, distance)).collect();
+    let bundle = if BUNDLED_ARITHMETIC.contains(&nest.arithmetic()) && lanes > 1 { BUNDLE } else { 1 };
+    let length = b.sub(range.end, range.start);
+    let bundles = if bundle > 1 { b.div(length, bundle * lanes) } else { 0.into() };
+    let bundled_end = offset(b, range.start, bundles, bundle * lanes);
+    b.for_range(range.start, bundled_end, bundle * lanes, |b, first| {
+        for line in (0..bundle * lanes * size as i64).step_by(LINE as usize) {
+            for &upcoming in &upcoming {
+                let address = b.address(upcoming, first, size);
+                b.emit(Stmt::Prefetch(Address { offset: address.offset + line as i32, ..address }));
+            }
+        }
+        let positions: Vec<_> = (0..bundle).map(|nth| b.add(first, nth * lanes)).collect();
+        let values = row.values(b, &positions);
+        positions.into_iter().zip(values).for_each(|(position, value)| row.store(b, place, position, None, value));
+    });
+    loops::vectors(b, bundled_end..range.end, row.lanes, |b, position, count| {
         let value = row.value(b, position, count);
         row.store(b, place, position, count, value);
     });

@@ -23,6 +23,8 @@ pub struct Sweep {
     /// The axis that the columns lie along.
     axis: Option<usize>,
     columns: Range<Operand>,
+    /// Distances in bytes from what a map stores to memory that is needed soon.
+    prefetches: Vec<Operand>,
 }
 
 impl Sweep {
@@ -32,11 +34,13 @@ impl Sweep {
         let has_columns = !matches!(nest.kind, Kind::Reduce(_, Order::AlongRow, _));
         if has_columns && let [only] = &loops::merged_axes(scope, nest, 0..nest.rank)[..] {
             let inner = scope.product(b, &nest.extents[split..nest.rank]);
+            let columns = scaled(b, inner);
             return Sweep {
                 outer: Vec::new(),
                 rows: 0.into()..1.into(),
                 axis: only.last().copied(),
-                columns: scaled(b, inner),
+                columns,
+                prefetches: Vec::new(),
             };
         }
         let mut inner = loops::loops(b, scope, nest, split..nest.rank);
@@ -47,6 +51,7 @@ impl Sweep {
             rows: scaled(b, factor),
             axis: columns.map(|columns| columns.axis),
             columns: 0.into()..columns.map_or(1.into(), |columns| columns.extent),
+            prefetches: Vec::new(),
         }
     }
 
@@ -59,7 +64,13 @@ impl Sweep {
         rows: Range<Operand>,
         columns: Range<Operand>,
     ) -> Sweep {
-        Sweep { outer: loops::loops(b, scope, nest, 0..axis.unwrap_or(nest.rank)), rows, axis, columns }
+        Sweep {
+            outer: loops::loops(b, scope, nest, 0..axis.unwrap_or(nest.rank)),
+            rows,
+            axis,
+            columns,
+            prefetches: Vec::new(),
+        }
     }
 
     pub fn emit(self, b: &mut Builder, scope: &Scope, nest: &Nest) {

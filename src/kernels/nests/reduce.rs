@@ -2,7 +2,7 @@
 
 use super::loops;
 use super::row::{self, Row};
-use crate::ir::{DType, Reduction};
+use crate::ir::{DType, Reduction, Scalar};
 use crate::kernels::launch::{Launch, share};
 use crate::kernels::maths::Maths;
 use crate::kernels::nest::Nest;
@@ -29,15 +29,30 @@ struct Reducer<'a> {
     unit: &'a Unit,
     reduction: Reduction,
     ty: Ty,
+    /// Whether a maximum or minimum may lose NaNs and the sign of zero.
+    is_quick: bool,
 }
 
 impl Reducer<'_> {
+    fn new(unit: &Unit, reduction: Reduction, ty: Ty) -> Reducer<'_> {
+        Reducer { unit, reduction, ty, is_quick: false }
+    }
+
     fn identity(self) -> Operand {
         Operand::Const(numerics::identity(self.reduction, self.ty.dtype), self.ty.lanes)
     }
 
     fn combine(self, b: &mut Builder, x: impl Into<Operand>, y: impl Into<Operand>) -> Operand {
-        numerics::combine(&mut Maths { b, unit: self.unit, lanes: self.ty.lanes }, self.reduction, x.into(), y.into())
+        match self.reduction {
+            Reduction::Max if self.is_quick => b.max(x, y),
+            Reduction::Min if self.is_quick => b.min(x, y),
+            _ => numerics::combine(
+                &mut Maths { b, unit: self.unit, lanes: self.ty.lanes },
+                self.reduction,
+                x.into(),
+                y.into(),
+            ),
+        }
     }
 
     fn accumulate(self, b: &mut Builder, sum: Var, term: Operand) {
@@ -177,7 +192,7 @@ pub fn launch_total(
             along_row(b, scope, nest, reduction, &super::origin(nest), start..end, place);
         });
     });
-    let reducer = Reducer { unit: scope.unit, reduction, ty: Ty::scalar(dtype) };
+    let reducer = Reducer::new(scope.unit, reduction, Ty::scalar(dtype));
     Tree::new(b, count, 1, 8).each_block(b, |b, nth, is_last, merge| {
         let address = b.address(sums, nth, 8);
         let sum = b.load(reducer.ty, address);
@@ -199,39 +214,90 @@ pub fn along_row(
 ) {
     let (axis, dtype, length) = (nest.vector_axis(), nest.dtype(), b.sub(range.end, range.start));
     let row = Row::prepared(b, scope, nest, positions, axis, row::lanes(scope, nest, axis));
-    let reducer = Reducer { unit: scope.unit, reduction, ty: Ty { dtype, lanes: row.lanes } };
-    let (width, lanes) = (if axis.is_some() { order::lanes(dtype) as i64 } else { 1 }, i64::from(row.lanes));
+    let reducer = Reducer::new(scope.unit, reduction, Ty { dtype, lanes: row.lanes });
+    let width = if axis.is_some() { order::lanes(dtype) as i64 } else { 1 };
     let block_length = width * DEPTH as i64;
     Tree::new(b, length, block_length, 8).each_block(b, |b, block, is_last, merge| {
         let start = offset(b, range.start, block, block_length);
         let left = b.sub(range.end, start);
         let count = b.min(left, block_length);
-        let sums: Vec<_> = (0..width / lanes).map(|_| b.copy(reducer.identity())).collect();
-        let unrolled = if nest.arithmetic() <= MAX_UNROLLED_ARITHMETIC { b.and(count, -width) } else { 0.into() };
-        let (unrolled_end, end) = (b.add(start, unrolled), b.add(start, count));
-        b.for_range(start, unrolled_end, width, |b, position| {
-            for (nth, &sum) in sums.iter().enumerate() {
-                let position = b.add(position, nth as i64 * lanes);
-                let term = row.value(b, position, None);
-                reducer.accumulate(b, sum, term);
-            }
-        });
-        // The accumulators take turns by rotating. The fold pairs the same ones however far they have turned.
-        loops::vectors(b, unrolled_end..end, row.lanes, |b, position, count| {
-            let term = row.value(b, position, count);
-            let term = count.map_or(term, |count| reducer.masked(b, term, count));
-            let next = reducer.combine(b, sums[0], term);
-            let next = b.copy(next);
-            sums.windows(2).for_each(|pair| b.set(pair[0], pair[1]));
-            b.set(sums[sums.len() - 1], next);
-        });
-        let sum = reducer.fold(b, &sums);
-        let sum = b.copy(sum);
+        let block = RowBlock {
+            row: &row,
+            reducer,
+            start,
+            count,
+            width,
+            is_light: nest.arithmetic() <= MAX_UNROLLED_ARITHMETIC,
+        };
+        let is_extreme = matches!(reduction, Reduction::Max | Reduction::Min) && dtype.is_float();
+        let is_long = length.as_int().is_none_or(|length| length >= 2 * width);
+        let sum = if is_extreme && is_long && block.is_light { block.extreme(b) } else { block.exact(b) };
         if let Some(merge) = merge {
             merge.apply(b, Reducer { ty: Ty::scalar(dtype), ..reducer }, &[sum], 0.into());
         }
         b.if_then(is_last, |b| b.store(Address::new(place, 0), sum));
     });
+}
+
+/// One block of a row, over `width` interleaved accumulators.
+struct RowBlock<'a> {
+    row: &'a Row<'a>,
+    reducer: Reducer<'a>,
+    start: Operand,
+    count: Operand,
+    width: i64,
+    is_light: bool,
+}
+
+impl RowBlock<'_> {
+    fn exact(&self, b: &mut Builder) -> Var {
+        let [sum] = self.reduce(b, [self.reducer]);
+        sum
+    }
+
+    /// A maximum or minimum from the processor's one instruction for it, which is right but for NaNs and the sign of
+    /// zero. A sum beside it finds the NaNs, and a block with either is done again.
+    fn extreme(&self, b: &mut Builder) -> Var {
+        let quick = Reducer { is_quick: true, ..self.reducer };
+        let [extreme, sum] = self.reduce(b, [quick, Reducer { reduction: Reduction::Sum, ..self.reducer }]);
+        let (has_nan, is_zero) = (b.ne(sum, sum), b.eq(extreme, Scalar::int(quick.ty.dtype, 0)));
+        let is_doubtful = b.or(has_nan, is_zero);
+        b.if_then(is_doubtful, |b| {
+            let exact = RowBlock { is_light: false, ..*self }.exact(b);
+            b.set(extreme, exact);
+        });
+        extreme
+    }
+
+    fn reduce<const N: usize>(&self, b: &mut Builder, reducers: [Reducer; N]) -> [Var; N] {
+        let (row, lanes) = (self.row, i64::from(self.row.lanes));
+        let sums = reducers
+            .map(|reducer| (reducer, (0..self.width / lanes).map(|_| b.copy(reducer.identity())).collect::<Vec<_>>()));
+        let unrolled = if self.is_light { b.and(self.count, -self.width) } else { 0.into() };
+        let (unrolled_end, end) = (b.add(self.start, unrolled), b.add(self.start, self.count));
+        b.for_range(self.start, unrolled_end, self.width, |b, position| {
+            for nth in 0..self.width / lanes {
+                let position = b.add(position, nth * lanes);
+                let term = row.value(b, position, None);
+                sums.iter().for_each(|(reducer, sums)| reducer.accumulate(b, sums[nth as usize], term));
+            }
+        });
+        // The accumulators take turns by rotating. The fold pairs the same ones however far they have turned.
+        loops::vectors(b, unrolled_end..end, row.lanes, |b, position, count| {
+            let term = row.value(b, position, count);
+            for (reducer, sums) in &sums {
+                let term = count.map_or(term, |count| reducer.masked(b, term, count));
+                let next = reducer.combine(b, sums[0], term);
+                let next = b.copy(next);
+                sums.windows(2).for_each(|pair| b.set(pair[0], pair[1]));
+                b.set(sums[sums.len() - 1], next);
+            }
+        });
+        sums.map(|(reducer, sums)| {
+            let sum = reducer.fold(b, &sums);
+            b.copy(sum)
+        })
+    }
 }
 
 /// Some columns of the result, with vectors along them.
@@ -245,7 +311,7 @@ pub fn across_rows(
     columns: Range<Operand>,
 ) {
     let lanes = row::lanes(scope, nest, axis);
-    let reducer = Reducer { unit: scope.unit, reduction, ty: Ty { dtype: nest.dtype(), lanes } };
+    let reducer = Reducer::new(scope.unit, reduction, Ty { dtype: nest.dtype(), lanes });
     let reduced = loops::loops(b, scope, nest, nest.rank..nest.extents.len());
     let rows = loops::count(b, &reduced);
     let mut output = Row::new(scope, nest, positions, axis, lanes);

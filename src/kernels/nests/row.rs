@@ -179,14 +179,6 @@ impl<'a> Row<'a> {
         (1..=self.scope.shapes.extents(tensor).len()).map(|axis| self.scope.bytes(b, tensor, axis)).collect()
     }
 
-    /// The addresses of the tensors that it reads in order, each with the size of an element.
-    pub fn streams(&self) -> impl Iterator<Item = (Value, Line)> {
-        let stream = |id: NodeId| {
-            Some((self.nest.load(id)?.0, self.addresses[id.index()].filter(|&address| self.is_dense(id, address))?))
-        };
-        self.nest.ids().filter_map(stream)
-    }
-
     pub fn is_dense(&self, load: NodeId, address: Line) -> bool {
         address.slope.as_int() == Some(self.nest.body.dtype(load).size() as i64)
     }
@@ -194,6 +186,17 @@ impl<'a> Row<'a> {
     /// The body's value from `position` on. With a `count`, only that many lanes mean anything, and at least one does.
     pub fn value(&self, b: &mut Builder, position: Operand, count: Option<Operand>) -> Operand {
         self.vector(b, self.nest.roots()[0], position, count, &mut self.splats.clone())
+    }
+
+    /// The body's whole vectors at several positions, with their instructions taking turns.
+    pub fn values(&self, b: &mut Builder, positions: &[Operand]) -> Vec<Operand> {
+        let mut values = Vec::new();
+        let code = |&position: &Operand| b.block(|b| values.push(self.value(b, position, None))).into_iter();
+        let mut chains: Vec<_> = positions.iter().map(code).collect();
+        while chains.iter().any(|chain| chain.len() > 0) {
+            chains.iter_mut().filter_map(Iterator::next).for_each(|stmt| b.emit(stmt));
+        }
+        values
     }
 
     fn vector(

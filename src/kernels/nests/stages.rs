@@ -27,7 +27,7 @@ pub fn launch_stages(b: &mut Builder, scope: &Scope, context: Operand, stages: &
         && cycles.as_int().is_some_and(|cycles| cycles <= MAX_INLINE_CYCLES)
     {
         let rows = scope.product(b, &only.extents[..split]);
-        return emit_stage(b, scope, only, split, 0.into()..rows);
+        return emit_stage(b, scope, only, split, 0.into()..rows, Vec::new());
     }
     if let [nest @ Nest { kind: Kind::Reduce(reduction, Order::AlongRow, _), .. }] = stages
         && nest.long_axes(0..nest.rank).is_empty()
@@ -61,9 +61,13 @@ pub fn launch_stages(b: &mut Builder, scope: &Scope, context: Operand, stages: &
             let total = scope.product(b, &stages[0].extents[..split]);
             let rows = share(b, total, granule, task.index, task.count);
             if let [only] = stages {
-                return emit_stage(b, scope, only, split, rows);
+                return emit_stage(b, scope, only, split, rows, Vec::new());
             }
             let block = task.extras[0];
+            let is_large_map = |&nth: &usize| {
+                matches!(stages[nth].kind, Kind::Map(_)) && !stages[nth].long_axes(split..stages[nth].rank).is_empty()
+            };
+            let busiest = (0..stages.len()).filter(is_large_map).max_by_key(|&nth| stages[nth].arithmetic());
             b.for_range(rows.start, rows.end, block, |b, first| {
                 let (end, mut free) = (b.add(first, block), task.scratch);
                 let end = b.min(end, rows.end);
@@ -75,17 +79,59 @@ pub fn launch_stages(b: &mut Builder, scope: &Scope, context: Operand, stages: &
                     let bytes = block_bytes(b, scope, tensor, split, block);
                     free = b.add(free, bytes);
                 }
-                stages.iter().for_each(|stage| emit_stage(b, scope, stage, split, first..end));
+                for (nth, stage) in stages.iter().enumerate() {
+                    let prefetches = if Some(nth) == busiest {
+                        prefetches(b, scope, stages, nth, split, block, &inside)
+                    } else {
+                        Vec::new()
+                    };
+                    emit_stage(b, scope, stage, split, first..end, prefetches);
+                }
             });
         },
     );
 }
 
-fn emit_stage(b: &mut Builder, scope: &Scope, nest: &Nest, split: usize, rows: std::ops::Range<Operand>) {
+fn emit_stage(
+    b: &mut Builder,
+    scope: &Scope,
+    nest: &Nest,
+    split: usize,
+    rows: std::ops::Range<Operand>,
+    prefetches: Vec<Operand>,
+) {
     let (count, each) = (b.sub(rows.end, rows.start), scope.product(b, &nest.extents[split..nest.rank]));
     let (has_rows, has_columns) = (b.lt(0, count), b.lt(0, each));
     let has_elements = b.and(has_rows, has_columns);
-    b.if_then(has_elements, |b| Sweep::under(b, scope, nest, split, rows).emit(b, scope, nest));
+    b.if_then(has_elements, |b| Sweep { prefetches, ..Sweep::under(b, scope, nest, split, rows) }.emit(b, scope, nest));
+}
+
+/// While the busiest stage computes, memory can deliver what the others will wait for: this block of the tensors that
+/// later stages read or write, and the next block of those that earlier ones do.
+fn prefetches(
+    b: &mut Builder,
+    scope: &Scope,
+    stages: &[Nest],
+    busiest: usize,
+    split: usize,
+    block: Operand,
+    inside: &[Value],
+) -> Vec<Operand> {
+    let own = stages[busiest].target();
+    let is_alike = |tensor: Value| scope.shapes.types[tensor.index()] == scope.shapes.types[own.index()];
+    let row = scope.bytes(b, own, split);
+    let next_block = b.mul(row, block);
+    let (mut seen, mut distances) = (inside.to_vec(), Vec::new());
+    for (nth, stage) in stages.iter().enumerate() {
+        for tensor in stage.reads().into_iter().map(|(_, tensor, _)| tensor).chain([stage.target()]) {
+            if nth != busiest && is_alike(tensor) && !seen.contains(&tensor) {
+                let distance = b.sub(scope.get(tensor), scope.get(own));
+                distances.push(if nth < busiest { b.add(distance, next_block) } else { distance });
+            }
+            seen.push(tensor);
+        }
+    }
+    distances
 }
 
 /// The leading axes that threads share a lone nest by, and the multiple of positions that they take.

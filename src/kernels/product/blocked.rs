@@ -46,7 +46,7 @@ struct Block {
 impl Blocking {
     pub fn new(b: &mut Builder, layout: &Layout) -> Blocking {
         let tile = layout.tile;
-        let elements = layout.unit.target.l2_bytes as i64 / 2 / tile.size();
+        let elements = layout.unit.target.l2_bytes as i64 * 3 / 8 / tile.size();
         let chain = clamp(b, layout.k, 1, CHAIN);
         let widest = b.div(elements / tile.columns(), chain);
         let widest = clamp(b, widest, 1, MAX_BLOCK_COLUMNS / tile.columns());

@@ -7,8 +7,11 @@ use super::micro::SLIVER_WIDTH;
 use crate::kernels::nests::loops;
 use crate::kernels::unit::{LINE, divide_up, offset, round_up};
 use crate::kernels::vectors::{gather, load_part, transposed};
-use crate::lir::{Address, Builder, Operand, Ty};
+use crate::lir::{Address, Builder, Operand, Stmt, Ty};
 use std::ops::Range;
+
+/// A block takes a short run of each row of `B`, which the processor's own prefetcher does not foresee.
+const PREFETCH_ROWS: i64 = 4;
 
 /// Bytes from one panel of `depth` rows to the next. A transpose may write a few rows too many, and an odd number of
 /// lines keeps panels from meeting in the same sets of the cache.
@@ -71,8 +74,13 @@ impl Block<'_> {
         let mut done = 0.into();
         if layout.is_dense(layout.column_stride()) {
             let (panels, first) = (b.div(self.width, tile.columns()), self.place(b, k, 0.into()));
+            let next_row = layout.depth.last().map_or(0.into(), |inner| layout.b.strides[inner.axis]);
             b.for_range(0, panels, 1, |b, panel| {
                 let (from, to) = (offset(b, row, panel, tile.row_bytes()), offset(b, first, panel, self.stride));
+                let ahead = offset(b, from, PREFETCH_ROWS, next_row);
+                for line in (0..tile.row_bytes() as i32).step_by(LINE as usize) {
+                    b.emit(Stmt::Prefetch(Address::new(ahead, line)));
+                }
                 for at in (0..tile.row_bytes() as i32).step_by(tile.ty.size()) {
                     let vector = b.load(tile.ty, Address::new(from, at));
                     b.store(Address::new(to, at), vector);
