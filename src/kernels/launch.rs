@@ -1,11 +1,11 @@
 //! Runs a kernel as a function of its own: on this thread, or as tasks on the pool when it is worth waking.
 
+use super::capture::Capture;
 use super::unit::{LINE, Scope, Unit, aligned_stack, clamp, divide_up, offset, round_up};
 use crate::diagnostics::Code;
 use crate::ir::{DType, Value};
-use crate::lir::{Address, Builder, Expr, Operand, Stmt, Ty};
+use crate::lir::{Builder, Expr, Operand, Stmt, Ty};
 use crate::runtime::Service;
-use indexmap::IndexSet;
 use std::ops::Range;
 
 /// A task is worth handing over from this many cycles on.
@@ -84,18 +84,11 @@ impl Launch {
             allocate(b, unit, context, bytes)
         };
 
-        let mut capture =
-            Capture { inner: Builder::new(self.name, &[DType::I64; 3], Some(DType::I64)), words: IndexSet::new() };
-        let mut inner_scope = Scope { values: Default::default(), ..*scope };
-        for &value in &self.values {
-            let extents = scope.shapes.extents(value).iter().filter_map(|extent| extent.as_value());
-            for value in extents.chain([value]) {
-                inner_scope.values.extend(scope.values.get(&value).map(|&operand| (value, capture.take(b, operand))));
-            }
-        }
+        let mut capture = Capture::new(Builder::new(self.name, &[DType::I64; 3], Some(DType::I64)));
+        let mut inner_scope = capture.scope(b, scope, self.values);
         let extras = self.extras.iter().map(|&extra| capture.take(b, extra)).collect();
         let [count, stride, inner_heap] = [tasks, stride, heap].map(|operand| capture.take(b, operand));
-        let Capture { mut inner, words } = capture;
+        let (environment, mut inner) = (capture.environment(b), capture.inner);
         let (index, worker) = (inner.param(1).into(), inner.param(2));
         let scratch = match on_stack {
             Some(0) => 0.into(),
@@ -106,8 +99,6 @@ impl Launch {
         inner.emit(Stmt::Return(Some(0.into())));
         let function = unit.share(inner.finish());
 
-        let environment = b.value(Ty::I64, Expr::Stack(8 * words.len().max(1) as u32));
-        words.iter().enumerate().for_each(|(nth, &word)| b.store(Address::new(environment, 8 * nth as i32), word));
         let is_alone = b.eq(tasks, 1);
         b.if_else(
             is_alone,
@@ -142,21 +133,5 @@ impl Launch {
             b.set(tasks, count);
         });
         (threads.into(), tasks.into())
-    }
-}
-
-/// Passes the caller's variables to a kernel through a block of words.
-struct Capture {
-    inner: Builder,
-    words: IndexSet<Operand>,
-}
-
-impl Capture {
-    fn take(&mut self, outer: &Builder, operand: Operand) -> Operand {
-        if let Operand::Const(..) = operand {
-            return operand;
-        }
-        let (nth, _) = self.words.insert_full(operand);
-        self.inner.load(outer.ty(operand), Address::new(self.inner.param(0), 8 * nth as i32))
     }
 }

@@ -3,6 +3,7 @@
 //! `plan` decides what is computed together, `program` emits each function with its buffers, and `nests` and `product`
 //! emit the loops. No choice made here changes a result: all of them follow [`crate::numerics::order`].
 
+mod capture;
 mod launch;
 mod maths;
 mod nest;

@@ -188,6 +188,20 @@ impl<'a> Row<'a> {
         self.vector(b, self.nest.roots()[0], position, count, &mut self.splats.clone())
     }
 
+    /// As [`Row::value`], with the vector of one of its loads at hand.
+    pub fn value_with(
+        &self,
+        b: &mut Builder,
+        position: Operand,
+        count: Option<Operand>,
+        load: NodeId,
+        loaded: Operand,
+    ) -> Operand {
+        let mut known = self.splats.clone();
+        known[load.index()] = Some(loaded);
+        self.vector(b, self.nest.roots()[0], position, count, &mut known)
+    }
+
     /// The body's whole vectors at several positions, with their instructions taking turns.
     pub fn values(&self, b: &mut Builder, positions: &[Operand]) -> Vec<Operand> {
         let mut values = Vec::new();

@@ -8,7 +8,7 @@ use super::micro::{Arguments, Micro, Rows, SLIVER_WIDTH};
 use super::{Part, pack};
 use crate::kernels::nests::loops::{self, blocks};
 use crate::kernels::unit::{LINE, clamp, divide_up, offset, round_up};
-use crate::lir::{Builder, Callee, Expr, Operand, Stmt, Ty};
+use crate::lir::{Builder, Operand};
 use crate::numerics::order;
 use std::ops::Range;
 
@@ -156,13 +156,7 @@ impl Blocking {
             let left = b.sub(rows.end, row);
             let is_left = b.lt(0, left);
             b.break_unless(is_left);
-            // Two low tiles are quicker than a full one and a low one.
-            let (fits_two_low, is_full) = (b.le(left, 2 * LOW_TILE), b.lt(LOW_TILE, left));
-            let overflows = b.lt(tile.rows, left);
-            let splits = b.and(fits_two_low, overflows);
-            let (tallest, is_full) =
-                (b.select(splits, LOW_TILE, tile.rows), b.select(splits, Operand::Const(false.into(), 1), is_full));
-            let height = b.min(left, tallest);
+            let (height, is_full) = next_tile(b, layout, left);
             let span = b.sub(block.depth.end, block.depth.start);
             let span = b.max(span, 1);
             b.for_range(0, span, CHAIN, |b, skipped| {
@@ -171,6 +165,8 @@ impl Blocking {
                 let depth = b.min(depth, CHAIN);
                 let (a, start) =
                     self.sliver(b, layout, part, scratch, [rows.start, row.into(), height], [skipped, first, depth]);
+                let (end, flat_row) = (b.add(first, depth), offset(b, row, part.batch, layout.m));
+                let is_last = b.eq(end, layout.k);
                 let arguments = Arguments {
                     a,
                     start,
@@ -183,11 +179,15 @@ impl Blocking {
                     height,
                     adds: first,
                     last_lanes: 0.into(),
+                    row: b.select(is_last, flat_row, -1),
+                    column: block.columns.start,
                 };
-                self.across(b, layout, block, is_full, arguments);
+                self.across(b, layout, part, block, is_full, arguments);
             });
             let (end, is_summed) = (b.add(row, height), b.eq(block.depth.end, layout.k));
-            b.if_then(is_summed, |b| part.finish(b, layout, row.into()..end, block.columns.clone()));
+            if part.in_registers.is_none() {
+                b.if_then(is_summed, |b| part.finish(b, layout, row.into()..end, block.columns.clone()));
+            }
             b.set(row, end);
         });
     }
@@ -209,10 +209,7 @@ impl Blocking {
             Rows::Packed => {
                 let (source, reach, end) =
                     (offset(b, part.matrices.a, row, tile.size()), b.add(row, SLIVER_WIDTH), b.add(first, depth));
-                let (is_inside, is_full, is_low) =
-                    (b.le(reach, layout.m), b.eq(height, tile.rows), b.eq(height, LOW_TILE));
-                let fills_its_tile = b.or(is_full, is_low);
-                let has_slack = b.and(is_inside, fills_its_tile);
+                let has_slack = b.le(reach, layout.m);
                 pack::sliver(b, layout, source, height, first..end, has_slack, scratch.along_k);
                 (scratch.along_k, 0.into())
             }
@@ -220,26 +217,25 @@ impl Blocking {
     }
 
     /// One chain for a sliver against each panel of a block: the whole ones, and then a narrower one.
-    fn across(&self, b: &mut Builder, layout: &Layout, block: &Block, is_full: Operand, arguments: Arguments) {
+    fn across(
+        &self,
+        b: &mut Builder,
+        layout: &Layout,
+        part: &Part,
+        block: &Block,
+        is_full: Operand,
+        arguments: Arguments,
+    ) {
         let tile = layout.tile;
         let call = |b: &mut Builder, vectors: i64, is_ragged: bool, arguments: Arguments| {
-            let mut address = |rows: i64| {
-                let micro = Micro {
-                    tile: Tile { rows, vectors, ..tile },
-                    rows: self.rows,
-                    b_stride: block.row_stride,
-                    is_ragged,
-                };
-                b.value(Ty::I64, Expr::FunctionAddress(micro.function(layout.unit)))
+            let micro = |rows| Micro {
+                tile: Tile { rows, vectors, ..tile },
+                rows: self.rows,
+                b_stride: block.row_stride,
+                is_ragged,
             };
-            let function = match layout.m.as_int() {
-                Some(m) if m <= LOW_TILE => address(LOW_TILE),
-                _ => {
-                    let (full, low) = (address(tile.rows), address(LOW_TILE));
-                    b.select(is_full, full, low)
-                }
-            };
-            b.emit(Stmt::Call { callee: Callee::Indirect(function), args: arguments.list(), result: None });
+            let call = |rows| move |b: &mut Builder| micro(rows).call(b, part.scope, part.in_registers, arguments);
+            b.if_else(is_full, call(tile.rows), call(LOW_TILE));
         };
         let width = b.sub(block.columns.end, block.columns.start);
         let (panels, rest) = (b.div(width, tile.columns()), b.rem(width, tile.columns()));
@@ -261,10 +257,26 @@ impl Blocking {
                     offset(b, arguments.c, panels, tile.row_bytes()),
                 );
                 let is_ragged = known_rest.is_none_or(|rest| rest % tile.lanes() != 0);
-                call(b, vectors, is_ragged, Arguments { b: panel, c, last_lanes, ..arguments });
+                let column = offset(b, arguments.column, panels, tile.columns());
+                call(b, vectors, is_ragged, Arguments { b: panel, c, last_lanes, column, ..arguments });
             });
         }
     }
+}
+
+/// The rows of the next tile when so many are left, and whether that takes the full kernel and not the low one.
+fn next_tile(b: &mut Builder, layout: &Layout, left: Operand) -> (Operand, Operand) {
+    let full = layout.tile.rows;
+    // Only products that are low as a whole, or tall enough not to care, do without one of the kernels.
+    if let Some(m) = layout.m.as_int().filter(|&m| m <= LOW_TILE || m >= 100 * full) {
+        return (b.min(left, full), Operand::Const((m > LOW_TILE).into(), 1));
+    }
+    // Two low tiles are quicker than a full one and a low one.
+    let (fits_two_low, overflows) = (b.le(left, 2 * LOW_TILE), b.lt(full, left));
+    let splits = b.and(fits_two_low, overflows);
+    let tallest = b.select(splits, LOW_TILE, full);
+    let height = b.min(left, tallest);
+    (height, b.lt(LOW_TILE, height))
 }
 
 /// Lists `from` plus the offset in `A` of each index in a range over `loops`.

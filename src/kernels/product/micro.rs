@@ -1,10 +1,12 @@
 //! The micro-kernel: one chain of FMAs for each element of a row of register tiles.
 
+use super::epilogue::Epilogue;
 use super::layout::Tile;
 use crate::ir::{DType, Scalar};
-use crate::kernels::unit::{LINE, Unit, offset};
+use crate::kernels::capture::Capture;
+use crate::kernels::unit::{LINE, Scope, offset};
 use crate::kernels::vectors::{load_part, store_part};
-use crate::lir::{Address, Builder, Expr, FuncRef, Operand, Stmt, Ty, Var};
+use crate::lir::{Address, Builder, Expr, Operand, Stmt, Ty, Var};
 use crate::numerics::Prim;
 
 /// Steps along `K` in one turn of the loop.
@@ -46,19 +48,33 @@ pub struct Arguments {
     pub panel_stride: Operand,
     /// Bytes from one row of `C` to the next.
     pub c_stride: Operand,
-    /// How many of the tile's rows exist. The others repeat the last, and store the same bits to the same place.
+    /// How many of the tile's rows exist. The others are stored to the place of the last, before it is.
     pub height: Operand,
     /// Not 0 if `C` holds the sum of earlier chains.
     pub adds: Operand,
     pub last_lanes: Operand,
+    /// For an epilogue: the tile's row in the whole batch, or -1 before the last chain, and the first tile's column.
+    pub row: Operand,
+    pub column: Operand,
 }
 
 impl Arguments {
-    pub fn list(self) -> Vec<Operand> {
-        let Arguments { a, start, depth, b, c, panels, panel_stride, c_stride, height, adds, last_lanes } = self;
-        vec![a, start, depth, b, c, panels, panel_stride, c_stride, height, adds, last_lanes]
+    const COUNT: usize = 13;
+
+    fn list(self) -> [Operand; Self::COUNT] {
+        let Arguments { a, start, depth, b, c, panels, panel_stride, c_stride, height, adds, last_lanes, row, column } =
+            self;
+        [a, start, depth, b, c, panels, panel_stride, c_stride, height, adds, last_lanes, row, column]
+    }
+
+    fn from_list(list: [Operand; Self::COUNT]) -> Arguments {
+        let [a, start, depth, b, c, panels, panel_stride, c_stride, height, adds, last_lanes, row, column] = list;
+        Arguments { a, start, depth, b, c, panels, panel_stride, c_stride, height, adds, last_lanes, row, column }
     }
 }
+
+/// A vector of sums, its address in `C`, and its number of lanes if it is ragged.
+pub type Place = (Var, Address, Option<Operand>);
 
 /// `sum + a * b`, with one rounding for floats.
 pub fn multiply_add(b: &mut Builder, x: Operand, y: Operand, sum: Operand) -> Operand {
@@ -66,20 +82,18 @@ pub fn multiply_add(b: &mut Builder, x: Operand, y: Operand, sum: Operand) -> Op
 }
 
 impl Micro {
-    pub fn function(self, unit: &Unit) -> FuncRef {
+    pub fn call(self, b: &mut Builder, scope: &Scope, epilogue: Option<Epilogue>, arguments: Arguments) {
         let name = format!("tile_{}x{}_{}", self.tile.rows, self.tile.columns(), self.tile.ty.dtype);
-        let mut builder = Builder::new(name, &[DType::I64; 11], None);
-        let [a, start, depth, b, c, panels, panel_stride, c_stride, height, adds, last_lanes] =
-            std::array::from_fn(|nth| builder.param(nth).into());
-        self.emit(
-            &mut builder,
-            Arguments { a, start, depth, b, c, panels, panel_stride, c_stride, height, adds, last_lanes },
-        );
-        builder.emit(Stmt::Return(None));
-        unit.share(builder.finish())
+        let mut capture = Capture::new(Builder::new(name, &[DType::I64; 1 + Arguments::COUNT], None));
+        let inner_scope = capture.scope(b, scope, epilogue.iter().flat_map(|epilogue| epilogue.nest.values()));
+        let (environment, mut inner) = (capture.environment(b), capture.inner);
+        let parameters = Arguments::from_list(std::array::from_fn(|nth| inner.param(1 + nth).into()));
+        self.emit(&mut inner, &inner_scope, epilogue, parameters);
+        inner.emit(Stmt::Return(None));
+        b.call(scope.unit.share(inner.finish()), &[&[environment], &arguments.list()[..]].concat(), None);
     }
 
-    fn emit(self, b: &mut Builder, args: Arguments) {
+    fn emit(self, b: &mut Builder, scope: &Scope, epilogue: Option<Epilogue>, args: Arguments) {
         let (tile, last_row) = (self.tile, b.sub(args.height, 1));
         let rows: Vec<_> = (0..tile.rows).map(|row| if row == 0 { 0.into() } else { b.min(last_row, row) }).collect();
         let c_rows: Vec<_> = rows.iter().map(|&row| b.mul(row, args.c_stride)).collect();
@@ -100,9 +114,29 @@ impl Micro {
             let zero = Operand::Const(Scalar::int(tile.ty.dtype, 0), tile.ty.lanes);
             let sums: Vec<Vec<Var>> =
                 (0..tile.rows).map(|_| (0..tile.vectors).map(|_| b.copy(zero)).collect()).collect();
-            let panel = offset(b, args.b, panel, args.panel_stride);
+            let (column, panel) =
+                (offset(b, args.column, panel, tile.columns()), offset(b, args.b, panel, args.panel_stride));
             self.chain(b, &args, &a_rows, panel, &sums);
-            self.store(b, &args, c, &c_rows, &sums);
+            // Every load comes before any store, since rows beyond the height share a place.
+            let places = self.places(b, &args, c, &c_rows, &sums);
+            let adds = b.ne(args.adds, 0);
+            b.if_then(adds, |b| {
+                for &(sum, address, count) in &places {
+                    let earlier = load_part(b, tile.ty, address, count);
+                    b.advance(sum, earlier);
+                }
+            });
+            let store = |b: &mut Builder| {
+                places.iter().rev().for_each(|&(sum, address, count)| store_part(b, address, sum.into(), count))
+            };
+            let Some(epilogue) = epilogue else { return store(b) };
+            let is_unfinished = b.lt(args.row, 0);
+            b.if_else(is_unfinished, store, |b| {
+                for (&row, places) in rows.iter().zip(places.chunks(tile.vectors as usize)).rev() {
+                    let row = b.add(args.row, row);
+                    epilogue.store(b, scope, row, column, places);
+                }
+            });
         });
     }
 
@@ -147,26 +181,21 @@ impl Micro {
         }
     }
 
-    /// Every load comes before any store, since a repeated row must not be added to itself.
-    fn store(self, b: &mut Builder, args: &Arguments, c: Operand, c_rows: &[Operand], sums: &[Vec<Var>]) {
-        let ty = self.tile.ty;
+    fn places(
+        self,
+        b: &mut Builder,
+        args: &Arguments,
+        c: Operand,
+        c_rows: &[Operand],
+        sums: &[Vec<Var>],
+    ) -> Vec<Place> {
         let mut places = Vec::new();
         for (&row, sums) in c_rows.iter().zip(sums) {
             let row = b.add(c, row);
             let count = |nth: usize| (self.is_ragged && nth + 1 == sums.len()).then_some(args.last_lanes);
-            places.extend(
-                sums.iter()
-                    .enumerate()
-                    .map(|(nth, &sum)| (sum, Address::new(row, (nth * ty.size()) as i32), count(nth))),
-            );
+            let address = |nth: usize| Address::new(row, (nth * self.tile.ty.size()) as i32);
+            places.extend(sums.iter().enumerate().map(|(nth, &sum)| (sum, address(nth), count(nth))));
         }
-        let adds = b.ne(args.adds, 0);
-        b.if_then(adds, |b| {
-            for &(sum, address, count) in &places {
-                let earlier = load_part(b, ty, address, count);
-                b.advance(sum, earlier);
-            }
-        });
-        places.into_iter().for_each(|(sum, address, count)| store_part(b, address, sum.into(), count));
+        places
     }
 }

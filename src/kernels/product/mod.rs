@@ -6,6 +6,7 @@
 //! convolution reads its windows straight from the image.
 
 mod blocked;
+mod epilogue;
 mod layout;
 mod micro;
 mod pack;
@@ -18,6 +19,7 @@ use super::unit::{Scope, clamp, divide_up, offset};
 use crate::lir::{Atomic, Builder, Expr, Operand, Ty};
 use crate::runtime::Service;
 use blocked::Blocking;
+use epilogue::Epilogue;
 use layout::{Layout, Matrices};
 use std::ops::Range;
 
@@ -127,6 +129,7 @@ fn pack_once(
 pub struct Part<'a> {
     scope: &'a Scope<'a>,
     product: &'a Product,
+    in_registers: Option<Epilogue<'a>>,
     batch: Operand,
     matrices: Matrices,
     rows: Range<Operand>,
@@ -176,7 +179,18 @@ fn each_part(
         let has_work = b.and(has_rows, has_columns);
         b.if_then(has_work, |b| {
             let matrices = layout.matrices(b, positions, batch);
-            body(b, &Part { scope, product, batch, matrices, rows, columns });
+            body(
+                b,
+                &Part {
+                    scope,
+                    product,
+                    in_registers: Epilogue::new(scope, product, layout),
+                    batch,
+                    matrices,
+                    rows,
+                    columns,
+                },
+            );
         });
     });
 }

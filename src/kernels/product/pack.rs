@@ -132,7 +132,7 @@ impl Block<'_> {
 }
 
 /// Packs `height` adjacent rows of `A`, from `source` on, into a sliver. With `has_slack`, a sliver's width of
-/// rows can be read and the tile is full. Without it, the last row is repeated.
+/// rows can be read. Without it, the last row is repeated.
 pub fn sliver(
     b: &mut Builder,
     layout: &Layout,
