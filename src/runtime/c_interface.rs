@@ -3,7 +3,7 @@
 use super::abi::Entry;
 use super::table::type_text;
 use crate::diagnostics::Diagnostic;
-use crate::ir::{DType, Dim, DimOp, IRModule, Port, Signature};
+use crate::ir::{DType, Dim, IRModule, Port, Signature};
 use rustc_hash::{FxHashMap, FxHashSet};
 use sha2::{Digest, Sha256};
 use std::fmt::Write;

@@ -41,7 +41,7 @@ fn only_what_is_reached_is_linked() {
     program.module.functions.drain(..Service::ALL.len());
     program.entries[0].function = lir::FuncRef(0);
     let module = link(program, Form::Library, &Target::AVX2, None).unwrap();
-    for name in ["rt.write_float", "rt.worker_main", "rt.deliver"] {
+    for name in ["rt.write_float", "rt.worker_main", "rt.too_deep"] {
         assert_eq!(module.find_function(name), None, "{name}");
     }
     let exported = module.functions.iter().filter(|function| function.linkage == Linkage::Exported);
