@@ -3,8 +3,9 @@
 use super::abi::Entry;
 use super::table::type_text;
 use crate::diagnostics::Diagnostic;
-use crate::ir::{DType, Dim, IRModule, Port, Signature};
+use crate::ir::{DType, Dim, DimOp, IRModule, Port, Signature};
 use rustc_hash::{FxHashMap, FxHashSet};
+use serde_json::{Value, json};
 use sha2::{Digest, Sha256};
 use std::fmt::Write;
 
@@ -78,31 +79,28 @@ fn depends_on_data(dim: &Dim) -> bool {
 
 pub fn signature_json(name: &str, signature: &Signature) -> String {
     let port = |port: &Port| {
-        let shape = json_list(&port.shape, dim_json);
-        format!(r#"{{"name":{},"dtype":"{}","shape":{shape}}}"#, json_text(&port.path), port.dtype)
+        let shape: Value = port.shape.iter().map(dim_json).collect();
+        json!({ "name": port.path, "dtype": port.dtype.name(), "shape": shape })
     };
-    let [params, results] = [&signature.params, &signature.results].map(|ports| json_list(ports, port));
-    let dims = json_list(&signature.dims, |dim| json_text(dim));
-    format!(r#"{{"name":{},"dims":{dims},"params":{params},"results":{results}}}"#, json_text(name))
+    let [params, results] =
+        [&signature.params, &signature.results].map(|ports| ports.iter().map(port).collect::<Value>());
+    json!({ "name": name, "dims": signature.dims, "params": params, "results": results }).to_string()
 }
 
-fn json_list<T>(items: &[T], item: impl Fn(&T) -> String) -> String {
-    format!("[{}]", items.iter().map(item).collect::<Vec<_>>().join(","))
-}
-
-fn json_text(text: &str) -> String {
-    let escape = |c: char| if c < ' ' || c == '"' || c == '\\' { format!("\\u{:04x}", u32::from(c)) } else { c.into() };
-    format!("\"{}\"", text.chars().map(escape).collect::<String>())
-}
-
-fn dim_json(dim: &Dim) -> String {
+fn dim_json(dim: &Dim) -> Value {
     match dim {
-        Dim::Const(value) => value.to_string(),
-        Dim::Name(index) => format!(r#"{{"dim":{index}}}"#),
-        Dim::Unknown => "null".into(),
+        Dim::Const(value) => json!(value),
+        Dim::Name(index) => json!({ "dim": index }),
+        Dim::Unknown => Value::Null,
         Dim::Binary(op, a, b) => {
-            let op = format!("{op:?}").to_lowercase();
-            format!(r#"{{"op":"{op}","args":[{},{}]}}"#, dim_json(a), dim_json(b))
+            let op = match op {
+                DimOp::Add => "add",
+                DimOp::Sub => "sub",
+                DimOp::Mul => "mul",
+                DimOp::Div => "div",
+                DimOp::Max => "max",
+            };
+            json!({ "op": op, "args": [dim_json(a), dim_json(b)] })
         }
     }
 }
