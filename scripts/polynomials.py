@@ -103,6 +103,7 @@ def tables(bits: int) -> dict[str, tuple[str, list[Real]]]:
 
     one, atanh_end, angle_end = [Real(1)], 0.02945, 0.632
     exp = one + fit(lambda r: mp.expm1(r) / r, lambda r: abs(r) / mp.exp(r), -0.6932, 0.6932, (7, 13))
+    decay = one + fit(lambda r: mp.expm1(r) / r, lambda r: abs(r) / mp.exp(r), -0.3466, 0.3466, (5, 11))
     expm1 = fit(lambda r: (mp.expm1(r) - r) / r**2, lambda r: r**2 / abs(mp.expm1(r)), -0.3466, 0.3466, (5, 11))
     log = fit(of_square(lambda s: atanh_rest(s, 1)), lambda z: z, 0, atanh_end, (3, 7))
     log_rest = fit(of_square(lambda s: atanh_rest(s, 2)), lambda z: z * z, 0, atanh_end, (3, 8))
@@ -119,6 +120,7 @@ def tables(bits: int) -> dict[str, tuple[str, list[Real]]]:
         "HALF_PI": ("pi / 2, in three parts.", rounded_parts(mp.pi / 2, [bits] * 3)),
         "TWO_THIRDS": ("2 / 3, in two parts.", rounded_parts(Real(2) / 3, [bits] * 2)),
         "EXP": ("`exp(r)` for `|r| <= ln 2`.", exp),
+        "DECAY": ("`exp(r)` for `|r| <= ln 2 / 2`, a little less closely.", decay),
         "EXPM1": ("`(exp(r) - 1 - r) / r^2` for `|r| <= ln 2 / 2`.", expm1),
         "HALF_EXPM1": (
             "`((exp(2r) - 1) / 2 - r) / r^2` for `|r| <= ln 2 / 4`.",
@@ -159,7 +161,9 @@ def main() -> None:
     print("#![allow(clippy::approx_constant)]")
     single, double = tables(24), tables(53)
     for name, (comment, values) in single.items():
-        print(f"\n/// {comment}\npub const {name}: [&[f64]; 2] = [{rust_slice(values)}, {rust_slice(double[name][1])}];")
+        print(
+            f"\n/// {comment}\npub const {name}: [&[f64]; 2] = [{rust_slice(values)}, {rust_slice(double[name][1])}];"
+        )
     for name, (comment, values) in gelu_tables().items():
         print(f"\n/// {comment}\npub const {name}: &[f64] = {rust_slice(values)};")
     with mp.workprec(1400):

@@ -12,6 +12,7 @@ mod shape;
 
 use crate::diagnostics::Sources;
 use crate::ir::{self, IRModule, Op, Type};
+use crate::numerics;
 use crate::numerics::composite::{self, TensorOps};
 use crate::passes;
 use crate::structured::{self, Builder, Operand};
@@ -125,6 +126,14 @@ impl TensorOps for Lowering<'_> {
 
     fn op(&mut self, op: Op, args: &[Operand]) -> Lowered {
         self.pure(&op, args)
+    }
+
+    fn decay(&mut self, &x: &Operand) -> Lowered {
+        let extents = self.out.extents(x);
+        Ok(self.out.map(&extents, |nest| {
+            let element = nest.load_along(x, 0..extents.len());
+            numerics::decay(&mut nest.body, element)
+        }))
     }
 }
 

@@ -9,6 +9,8 @@ pub trait TensorOps {
 
     fn ty(&self, value: &Self::Value) -> Type;
     fn op(&mut self, op: Op, args: &[Self::Value]) -> Result<Self::Value, Self::Error>;
+    /// [`super::decay`] of each element.
+    fn decay(&mut self, x: &Self::Value) -> Result<Self::Value, Self::Error>;
 }
 
 /// The result of `op` by way of simpler ops, none of which is composite, or `None` if `op` is not.
@@ -39,7 +41,7 @@ struct Steps<'a, T: TensorOps> {
 impl<T: TensorOps> Steps<'_, T> {
     fn softmax(&mut self, axis: usize) -> Outcome<T> {
         let shifted = self.below_maximum(axis)?;
-        let powers = self.ops.op(Op::Unary(Unary::Exp), &[shifted])?;
+        let powers = self.ops.decay(&shifted)?;
         let sum = self.reduce(Reduction::Sum, powers.clone(), axis)?;
         let one = self.scalar(Scalar::int(self.ops.ty(self.x).dtype, 1))?;
         let reciprocal = self.binary(Binary::Div, one, sum)?;
@@ -49,7 +51,7 @@ impl<T: TensorOps> Steps<'_, T> {
 
     fn log_softmax(&mut self, axis: usize) -> Outcome<T> {
         let shifted = self.below_maximum(axis)?;
-        let powers = self.ops.op(Op::Unary(Unary::Exp), std::slice::from_ref(&shifted))?;
+        let powers = self.ops.decay(&shifted)?;
         let sum = self.reduce(Reduction::Sum, powers, axis)?;
         let logarithm = self.ops.op(Op::Unary(Unary::Log), &[sum])?;
         let logarithm = self.spread(logarithm, vec![axis])?;

@@ -1,9 +1,9 @@
 //! `exp`, and the functions that are made from its parts.
 
 use super::Arithmetic;
-use super::coefficients::{EXP, EXPM1, HALF_EXPM1, LN_2};
+use super::coefficients::{DECAY, EXP, EXPM1, HALF_EXPM1, LN_2};
 use super::float::power_of_two;
-use super::num::Num;
+use super::num::{Num, compute};
 use crate::ir::DType;
 use std::f64::consts::LOG2_E;
 
@@ -17,6 +17,16 @@ pub(super) fn exp<A: Arithmetic>(x: Num<A>) -> Num<A> {
     let x = x.at_least(x.choose([-176.0, -1418.0])).at_most(x.choose(OVERFLOW));
     let (n, factor) = x.nearest_exponent(LOG2_E / 2.0, 0);
     minus_ln_2(x, n, 2.0).polynomial(x.choose(EXP)) * factor * factor
+}
+
+/// The exponential inside `softmax`, for `x <= 0` or a NaN. It is exactly 1 at 0, and its error need only be small beside
+/// that 1, so it is shorter than `exp`. It gives 0 from just below the normal floats on.
+pub fn decay<A: Arithmetic>(machine: &mut A, x: A::Value) -> A::Value {
+    compute(machine, [x], |[x]| {
+        let x = x.at_least(x.choose([-88.0, -709.0]));
+        let (n, factor) = x.nearest_exponent(LOG2_E, 0);
+        n.fma(-x.choose(LN_2)[0], x).polynomial(x.choose(DECAY)) * factor
+    })
 }
 
 /// `exp(high + low)`, with little more than one rounding, so that a result that is a float comes out exactly.

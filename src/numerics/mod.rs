@@ -21,6 +21,7 @@ mod trigonometry;
 
 pub use elementwise::{canonical_nan, combine, elementwise, identity};
 pub use evaluator::Evaluator;
+pub use exponential::decay;
 pub use functions::expand;
 pub use prim::Prim;
 pub use random::{normal, uniform};

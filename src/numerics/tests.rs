@@ -103,6 +103,19 @@ fn functions_reach_their_limits_exactly() {
 }
 
 #[test]
+fn the_exponential_of_softmax_is_close_beside_its_largest_term() {
+    for (dtype, epsilon) in [(DType::F32, f32::EPSILON.into()), (DType::F64, f64::EPSILON)] {
+        let decay = |x: f64| decay(&mut Evaluator, rounded(dtype, x)).as_f64();
+        for x in (0..20_000).map(|n| rounded(dtype, -f64::from(n * n) / 4.7e6).as_f64()) {
+            let want = libm::exp(x);
+            assert!((decay(x) - want).abs() <= epsilon * want * (2.0 - x / 4.0), "{x} gives {}, not {want}", decay(x));
+        }
+        assert_eq!([0.0, -0.0, -1e4, f64::NEG_INFINITY].map(decay), [1.0, 1.0, 0.0, 0.0]);
+        assert!(decay(f64::NAN).is_nan());
+    }
+}
+
+#[test]
 fn gelu_has_a_small_absolute_error() {
     let exact = |x: f64| 0.5 * x * libm::erfc(-x / 2f64.sqrt());
     let approximate = |x: f64| 0.5 * x * (1.0 + libm::tanh(0.7978845608028654 * (x + 0.044715 * x.powi(3))));
@@ -248,8 +261,9 @@ fn the_released_bits_stay_as_they_are() {
             let (seed, position) = (Scalar::from(pair[0].bits as i64), Scalar::from(at << 25));
             let random = [uniform, normal].map(|draw| draw(&mut Evaluator, dtype, seed, position));
             let results = kinds.map(|&kind| unary(kind, pair[0])).chain([binary(Binary::Pow, pair[0], pair[1])]);
-            results.chain(random).for_each(|result| digest.update(result.bits.to_le_bytes()));
+            let softmax = rounded(dtype, decay(&mut Evaluator, rounded(dtype, at as f64 / -11.0)).as_f64());
+            results.chain(random).chain([softmax]).for_each(|result| digest.update(result.bits.to_le_bytes()));
         }
     }
-    assert_eq!(hex::encode(&digest.finalize()[..16]), "3b8f3f375c5b935848071957fb6621f2");
+    assert_eq!(hex::encode(&digest.finalize()[..16]), "8e7afb0b192bb795c2a02f03199678f5");
 }

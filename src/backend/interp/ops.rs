@@ -5,7 +5,7 @@ use super::{Fault, Outcome, contract, list, movement, pool, reduce};
 use crate::diagnostics::Code;
 use crate::ir::{DType, Op, Scalar, Tensor, Type, infer};
 use crate::numerics::composite::{TensorOps, decompose};
-use crate::numerics::{Evaluator, elementwise, normal, uniform};
+use crate::numerics::{Evaluator, decay, elementwise, normal, uniform};
 
 pub(super) fn apply(op: &Op, mut args: Vec<Tensor>) -> Outcome<Tensor> {
     if let Op::Const { value } = op {
@@ -128,5 +128,9 @@ impl TensorOps for Tensors {
 
     fn op(&mut self, op: Op, args: &[Tensor]) -> Outcome<Tensor> {
         apply(&op, args.to_vec())
+    }
+
+    fn decay(&mut self, x: &Tensor) -> Outcome<Tensor> {
+        generate(x.dtype(), x.shape(), |position| decay(&mut Evaluator, x.get(position)))
     }
 }
