@@ -175,8 +175,19 @@ impl Lowering<'_> {
         }
         self.check_size(&extents)?;
         let zero = Scalar::int(self.out.ty(x).dtype, 0);
-        let zeros = tensor(self.out.map(&extents, |nest| nest.body.constant(zero)));
-        Ok(self.out.insert(zeros, x, vec![0.into(), margins[0][0], margins[1][0], 0.into()]))
+        let mut image = self.out.empty(zero.dtype, extents.clone());
+        for (axis, [front, back]) in [1, 2].into_iter().zip(margins) {
+            let behind = self.out.minus(extents[axis], back);
+            for (start, width) in [(0.into(), front), (behind, back)] {
+                let (mut starts, mut border) = (vec![0.into(); 4], extents.clone());
+                (starts[axis], border[axis]) = (start, width);
+                if width.as_int() != Some(0) {
+                    let zeros = self.out.map(&border, |nest| nest.body.constant(zero));
+                    image = self.out.insert(image, zeros, starts);
+                }
+            }
+        }
+        Ok(self.out.insert(image, x, vec![0.into(), margins[0][0], margins[1][0], 0.into()]))
     }
 }
 

@@ -71,8 +71,7 @@ impl Builder {
     /// Adds a pure op whose result has these extents.
     pub fn tensor(&mut self, op: Op, dtype: DType, extents: Vec<Operand>) -> Value {
         let types = [Type::new(dtype, extents.iter().map(|extent| extent.as_int()).collect::<Vec<_>>())];
-        // Two updates of one empty tensor could not both be in place.
-        let result = if let Op::Empty(_) = op { self.append(op, Vec::new(), &types) } else { self.once(op, &types) }[0];
+        let result = self.once(op, &types)[0];
         self.extents.insert(result, extents);
         result
     }
