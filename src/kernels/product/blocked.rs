@@ -46,7 +46,7 @@ struct Block {
 impl Blocking {
     pub fn new(b: &mut Builder, layout: &Layout) -> Blocking {
         let tile = layout.tile;
-        let elements = layout.unit.target.l2_bytes as i64 * 3 / 8 / tile.size();
+        let elements = layout.unit.target.l2_bytes as i64 / 2 / tile.size();
         let chain = clamp(b, layout.k, 1, CHAIN);
         let widest = b.div(elements / tile.columns(), chain);
         let widest = clamp(b, widest, 1, MAX_BLOCK_COLUMNS / tile.columns());
@@ -181,6 +181,7 @@ impl Blocking {
                     last_lanes: 0.into(),
                     row: b.select(is_last, flat_row, -1),
                     column: block.columns.start,
+                    upcoming: upcoming(b, layout, block, skipped, end),
                 };
                 self.across(b, layout, part, block, is_full, arguments);
             });
@@ -262,6 +263,14 @@ impl Blocking {
             });
         }
     }
+}
+
+/// The bytes from a chain of dense rows to the next chain, or else to the first chain of the next tile.
+fn upcoming(b: &mut Builder, layout: &Layout, block: &Block, skipped: Operand, end: Operand) -> Operand {
+    let row_stride = layout.rows.last().map_or(0.into(), |inner| layout.a.strides[inner.axis]);
+    let (down, is_last) = (b.mul(row_stride, layout.tile.rows), b.eq(end, block.depth.end));
+    let next_tile = offset(b, down, skipped, -layout.tile.size());
+    b.select(is_last, next_tile, CHAIN * layout.tile.size())
 }
 
 /// The rows of the next tile when so many are left, and whether that takes the full kernel and not the low one.

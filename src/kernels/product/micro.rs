@@ -56,20 +56,52 @@ pub struct Arguments {
     /// For an epilogue: the tile's row in the whole batch, or -1 before the last chain, and the first tile's column.
     pub row: Operand,
     pub column: Operand,
+    /// For dense rows: the bytes from this chain of `A` to the one that the next call reads.
+    pub upcoming: Operand,
 }
 
 impl Arguments {
-    const COUNT: usize = 13;
+    const COUNT: usize = 14;
 
     fn list(self) -> [Operand; Self::COUNT] {
-        let Arguments { a, start, depth, b, c, panels, panel_stride, c_stride, height, adds, last_lanes, row, column } =
-            self;
-        [a, start, depth, b, c, panels, panel_stride, c_stride, height, adds, last_lanes, row, column]
+        let Arguments {
+            a,
+            start,
+            depth,
+            b,
+            c,
+            panels,
+            panel_stride,
+            c_stride,
+            height,
+            adds,
+            last_lanes,
+            row,
+            column,
+            upcoming,
+        } = self;
+        [a, start, depth, b, c, panels, panel_stride, c_stride, height, adds, last_lanes, row, column, upcoming]
     }
 
     fn from_list(list: [Operand; Self::COUNT]) -> Arguments {
-        let [a, start, depth, b, c, panels, panel_stride, c_stride, height, adds, last_lanes, row, column] = list;
-        Arguments { a, start, depth, b, c, panels, panel_stride, c_stride, height, adds, last_lanes, row, column }
+        let [a, start, depth, b, c, panels, panel_stride, c_stride, height, adds, last_lanes, row, column, upcoming] =
+            list;
+        Arguments {
+            a,
+            start,
+            depth,
+            b,
+            c,
+            panels,
+            panel_stride,
+            c_stride,
+            height,
+            adds,
+            last_lanes,
+            row,
+            column,
+            upcoming,
+        }
     }
 }
 
@@ -111,6 +143,9 @@ impl Micro {
                     b.emit(Stmt::Prefetch(Address::new(row, (line + LINE).min(tile.row_bytes()) as i32 - 1)))
                 });
             }
+            if self.rows == Rows::Dense {
+                self.prefetch_upcoming(b, &args, &a_rows, panel);
+            }
             let zero = Operand::Const(Scalar::int(tile.ty.dtype, 0), tile.ty.lanes);
             let sums: Vec<Vec<Var>> =
                 (0..tile.rows).map(|_| (0..tile.vectors).map(|_| b.copy(zero)).collect()).collect();
@@ -137,6 +172,19 @@ impl Micro {
                     epilogue.store(b, scope, row, column, places);
                 }
             });
+        });
+    }
+
+    /// Each panel asks for a part of the next sliver, which would otherwise stall the first panel that meets it.
+    fn prefetch_upcoming(self, b: &mut Builder, args: &Arguments, a_rows: &[Operand], panel: Operand) {
+        let lines = self.tile.size().max(4) / 2;
+        let (part, whole) = (b.mul(panel, lines * LINE), b.mul(args.depth, self.tile.size()));
+        let (is_left, distance) = (b.lt(part, whole), b.add(args.upcoming, part));
+        b.if_then(is_left, |b| {
+            for &row in a_rows {
+                let first = b.add(row, distance);
+                (0..lines).for_each(|line| b.emit(Stmt::Prefetch(Address::new(first, (line * LINE) as i32))));
+            }
         });
     }
 

@@ -1,4 +1,5 @@
-//! Products of very few rows, which read `B` once, in the order that it lies in memory, with the sums in the cache.
+//! Products of very few rows. Packing `B` would cost as much as using it, so it is read once, in the order that it
+//! lies in memory.
 
 use super::Part;
 use super::layout::Layout;
@@ -6,53 +7,63 @@ use super::micro::multiply_add;
 use crate::ir::Scalar;
 use crate::kernels::nests::loops::{self, blocks};
 use crate::kernels::unit::offset;
-use crate::kernels::vectors::{load_part, store_part};
+use crate::kernels::vectors::{load_part, store_part, transposed};
 use crate::lir::{Address, Builder, Expr, Operand};
 use crate::numerics::order::CHAIN;
 use std::ops::Range;
 
+/// The most rows for a `B` with dense rows, and for one with dense columns, which is turned again for each row.
 const MAX_ROWS: i64 = 3;
-/// The bytes of sums that each row has at a time.
-const CHUNK_BYTES: i64 = 4096;
-pub const SCRATCH_BYTES: i64 = MAX_ROWS * CHUNK_BYTES;
+const MAX_ROWS_TRANSPOSED: i64 = 1;
+/// The bytes of sums at a time, over all rows.
+pub const SCRATCH_BYTES: i64 = 16 << 10;
 /// The rows of `B` that are added to a sum between its load and its store.
 const STEPS: i64 = 8;
 
 pub fn applies(b: &mut Builder, layout: &Layout) -> Operand {
     // A narrow `B` has too few independent sums in a row to hide their latency.
     let is_narrow = layout.n.as_int().is_some_and(|n| n < 4 * layout.tile.lanes());
-    if is_narrow || layout.depth.len() > 1 || !layout.is_dense(layout.column_stride()) {
-        return Operand::Const(false.into(), 1);
-    }
-    b.le(layout.m, MAX_ROWS)
+    let most_rows = match layout.b.only_stride(&layout.depth) {
+        Some(_) if layout.is_dense(layout.column_stride()) => MAX_ROWS * i64::from(!is_narrow),
+        Some(stride) if layout.is_dense(stride) => MAX_ROWS_TRANSPOSED,
+        _ => 0,
+    };
+    if most_rows == 0 { Operand::Const(false.into(), 1) } else { b.le(layout.m, most_rows) }
 }
 
 pub fn emit(b: &mut Builder, layout: &Layout, part: &Part, scratch: Operand) {
+    if layout.is_dense(layout.column_stride()) {
+        along_rows(b, layout, part, scratch)
+    } else {
+        down_columns(b, layout, part)
+    }
+}
+
+/// Keeps the sums in the cache, and adds a few rows of `B` to them at a time.
+fn along_rows(b: &mut Builder, layout: &Layout, part: &Part, scratch: Operand) {
     let (ty, size) = (layout.tile.ty, layout.tile.size());
-    let k_end = b.max(layout.k, 1);
-    blocks(b, part.columns.clone(), (CHUNK_BYTES / size).into(), |b, columns| {
+    // With several rows, the rows of `B` must stay in the cache too.
+    let is_one_row = b.eq(layout.m, 1);
+    let row_bytes = b.select(is_one_row, SCRATCH_BYTES, SCRATCH_BYTES / 8);
+    let width = b.div(row_bytes, size);
+    blocks(b, part.columns.clone(), width, |b, columns| {
         let skipped = b.mul(columns.start, size);
-        let chunk = Chunk { layout, part, sums: b.sub(scratch, skipped), columns: columns.clone() };
-        blocks(b, 0.into()..k_end, (CHAIN as i64).into(), |b, chain| {
+        let chunk = Chunk { layout, part, sums: b.sub(scratch, skipped), row_bytes, columns: columns.clone() };
+        each_chain(b, layout, |b, chain| {
             chunk.each_row(b, |b, _, _, sums| {
                 b.for_range(columns.start, columns.end, layout.tile.lanes(), |b, column| {
-                    let sum = chunk.at(b, sums, column);
-                    b.store(sum, Operand::Const(Scalar::int(ty.dtype, 0), ty.lanes));
+                    let sum = b.address(sums, column, size as usize);
+                    b.store(sum, zeros(layout));
                 });
             });
-            let end = b.min(chain.end, layout.k);
-            let grouped_end = b.and(end, -STEPS);
+            let grouped_end = b.and(chain.end, -STEPS);
             b.for_range(chain.start, grouped_end, STEPS, |b, k| chunk.add_rows_of_b(b, k, STEPS));
-            b.for_range(grouped_end, end, 1, |b, k| chunk.add_rows_of_b(b, k, 1));
-            let is_first = b.eq(chain.start, 0);
+            b.for_range(grouped_end, chain.end, 1, |b, k| chunk.add_rows_of_b(b, k, 1));
             chunk.each_row(b, |b, _, row, sums| {
-                let c = layout.c_at(b, part.matrices.c, row, 0.into());
                 loops::vectors(b, columns.clone(), ty.lanes, |b, column, count| {
-                    let (sum, place) = (chunk.at(b, sums, column), chunk.at(b, c, column));
-                    let (sum, earlier) = (b.load(ty, sum), load_part(b, ty, place, count));
-                    let total = b.copy(sum);
-                    b.if_else(is_first, |_| {}, |b| b.advance(total, earlier));
-                    store_part(b, place, total.into(), count);
+                    let sum = b.address(sums, column, size as usize);
+                    let (sum, place) = (b.load(ty, sum), layout.c_at(b, part.matrices.c, row, column));
+                    add_chain(b, place, sum, count, chain.start);
                 });
             });
         });
@@ -60,29 +71,89 @@ pub fn emit(b: &mut Builder, layout: &Layout, part: &Part, scratch: Operand) {
     });
 }
 
+/// Keeps a vector of sums in a register, and turns squares of `B` as it goes down their columns.
+fn down_columns(b: &mut Builder, layout: &Layout, part: &Part) {
+    let (ty, lanes, size) = (layout.tile.ty, layout.tile.lanes(), layout.tile.size() as usize);
+    let a_stride = layout.a.only_stride(&layout.depth).expect("there is one loop");
+    blocks(b, part.columns.clone(), lanes.into(), |b, columns| {
+        let (last, width) = (b.sub(columns.end, 1), b.sub(columns.end, columns.start));
+        let column_address = |nth: i64| {
+            let column = b.add(columns.start, nth);
+            let column = b.min(column, last);
+            offset(b, part.matrices.b, column, layout.column_stride())
+        };
+        let addresses: Vec<_> = (0..lanes).map(column_address).collect();
+        loops::walk(b, &layout.rows, part.rows.clone(), &layout.origin(), |b, positions, row| {
+            let a_row = layout.a.moved(b, part.matrices.a, positions);
+            each_chain(b, layout, |b, chain| {
+                let sum = b.copy(zeros(layout));
+                loops::vectors(b, chain.clone(), ty.lanes, |b, k, count| {
+                    let load = |&column: &Operand| {
+                        let address = b.address(column, k, size);
+                        load_part(b, ty, address, count)
+                    };
+                    let (square, first) = (addresses.iter().map(load).collect(), offset(b, a_row, k, a_stride));
+                    for (step, vector) in (0..).zip(transposed(b, square)) {
+                        let exists = b.lt(step, count.unwrap_or(lanes.into()));
+                        b.if_then(exists, |b| {
+                            let element = offset(b, first, step, a_stride);
+                            let element = b.value(ty, Expr::LoadSplat(Address::new(element, 0)));
+                            let next = multiply_add(b, element, vector, sum.into());
+                            b.set(sum, next);
+                        });
+                    }
+                });
+                let place = layout.c_at(b, part.matrices.c, row, columns.start);
+                add_chain(b, place, sum.into(), Some(width), chain.start);
+            });
+        });
+    });
+    part.finish(b, layout, part.rows.clone(), part.columns.clone());
+}
+
+fn zeros(layout: &Layout) -> Operand {
+    Operand::Const(Scalar::int(layout.tile.ty.dtype, 0), layout.tile.ty.lanes)
+}
+
+/// There is always a chain, if only an empty one.
+fn each_chain(b: &mut Builder, layout: &Layout, body: impl FnOnce(&mut Builder, Range<Operand>)) {
+    let end = b.max(layout.k, 1);
+    blocks(b, 0.into()..end, (CHAIN as i64).into(), |b, chain| {
+        let end = b.min(chain.end, layout.k);
+        body(b, chain.start..end);
+    });
+}
+
+/// Stores the sum of the chain from `start` on, added to those before it.
+fn add_chain(b: &mut Builder, place: Operand, sum: Operand, count: Option<Operand>, start: Operand) {
+    let (place, total, follows) = (Address::new(place, 0), b.copy(sum), b.ne(start, 0));
+    b.if_then(follows, |b| {
+        let earlier = load_part(b, b.ty(sum), place, count);
+        b.advance(total, earlier);
+    });
+    store_part(b, place, total.into(), count);
+}
+
 struct Chunk<'a> {
     layout: &'a Layout<'a>,
     part: &'a Part<'a>,
     /// Where the sum for row 0 and column 0 would be.
     sums: Operand,
+    row_bytes: Operand,
     columns: Range<Operand>,
 }
 
 impl Chunk<'_> {
-    fn at(&self, b: &mut Builder, row: Operand, column: Operand) -> Address {
-        b.address(row, column, self.layout.tile.size() as usize)
-    }
-
     /// `body` gets a row's positions, its number and the address of its sums.
     fn each_row(&self, b: &mut Builder, body: impl FnOnce(&mut Builder, &[Operand], Operand, Operand)) {
         loops::walk(b, &self.layout.rows, self.part.rows.clone(), &self.layout.origin(), |b, positions, row| {
-            let sums = offset(b, self.sums, row, CHUNK_BYTES);
+            let sums = offset(b, self.sums, row, self.row_bytes);
             body(b, positions, row, sums);
         });
     }
 
     fn add_rows_of_b(&self, b: &mut Builder, first: Operand, steps: i64) {
-        let (layout, ty) = (self.layout, self.layout.tile.ty);
+        let (layout, ty, size) = (self.layout, self.layout.tile.ty, self.layout.tile.size() as usize);
         let [a_stride, b_stride] =
             [&layout.a, &layout.b].map(|operand| operand.only_stride(&layout.depth).expect("there is one loop"));
         let steps: Vec<_> = (0..steps).map(|step| b.add(first, step)).collect();
@@ -95,9 +166,9 @@ impl Chunk<'_> {
             };
             let elements: Vec<_> = steps.iter().map(splat).collect();
             loops::vectors(b, self.columns.clone(), ty.lanes, |b, column, count| {
-                let place = self.at(b, sums, column);
+                let place = b.address(sums, column, size);
                 let sum = elements.iter().zip(&b_rows).fold(b.load(ty, place), |sum, (&element, &b_row)| {
-                    let address = self.at(b, b_row, column);
+                    let address = b.address(b_row, column, size);
                     let vector = load_part(b, ty, address, count);
                     multiply_add(b, element, vector, sum)
                 });
