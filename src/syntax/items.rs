@@ -1,5 +1,6 @@
 //! Files, and the items in them.
 
+use super::BUILT_IN_MODULES;
 use super::ast::{Alias, Const, File, Function, Ident, Item, ItemKind, Param, Statement, Struct};
 use super::lexer::Kind;
 use super::parser::{Parsed, Parser};
@@ -15,9 +16,6 @@ const UNSUPPORTED_ITEMS: &[(&str, &str)] = &[
     ("module", "`module` items"),
     ("static", "`static` variables"),
 ];
-
-/// The modules whose functions are always in scope.
-const BUILT_IN_MODULES: &[&str] = &["std", "core", "tensor", "diff", "math", "nn", "linalg", "io"];
 
 impl Parser<'_> {
     pub fn file(&mut self) -> File {

@@ -18,6 +18,9 @@ use crate::diagnostics::{Diagnostic, FileId, Sources};
 /// How deep expressions, blocks, patterns and types may nest.
 pub const MAX_NESTING: usize = 256;
 
+/// The modules whose functions are always in scope.
+pub const BUILT_IN_MODULES: &[&str] = &["std", "core", "tensor", "diff", "math", "nn", "linalg", "io"];
+
 /// Parses one file. Statements and items with errors in them are left out of the tree.
 pub fn parse(sources: &Sources, file: FileId) -> (ast::File, Vec<Diagnostic>) {
     let text = sources.file(file).map_or("", |file| &file.text);

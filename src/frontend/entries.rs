@@ -1,0 +1,263 @@
+//! The module's entries with their signatures, and the check of all that no entry reaches.
+
+use super::Entries;
+use super::body::{Draft, partial};
+use super::calls::{Arg, Invocation, param_name};
+use super::conform::Mode;
+use super::lowerer::{Lowered, Lowerer, Stop};
+use super::program::Definition;
+use super::sizes::{Size, Symbol};
+use super::types::{Form, Names, Ty};
+use super::value::{Callee, Def, Kind, Tensor, Val};
+use crate::diagnostics::{Code, Diagnostic, Span};
+use crate::ir::{DType, Dim, FuncId, Port, Signature};
+use crate::syntax::ast::{self, ItemKind};
+use indexmap::IndexSet;
+use rustc_hash::FxHashSet;
+
+type Function<'a> = Def<'a, ast::Function>;
+
+impl<'a> Lowerer<'a> {
+    /// Lowers the chosen entries, and checks everything else in the file.
+    pub fn lower_program(&mut self, entries: &Entries) -> Lowered<'a, Vec<FuncId>> {
+        let mut ids = Vec::new();
+        for (def, required) in self.candidates(entries) {
+            match self.at(def.name.span, |this| this.entry(def, required)) {
+                Ok(id) => ids.extend(id),
+                Err(Stop::NeedsConstant(error)) => self.diagnostics.push(*error),
+                Err(Stop::Aborted) => return Err(Stop::Aborted),
+                Err(_) => {}
+            }
+        }
+        if ids.is_empty() && self.diagnostics.is_empty() && *entries == Entries::Public {
+            let hint =
+                "write `fn main`, make a function with concrete parameter types `pub`, or name one with `--entry`";
+            self.diagnostics.push(Diagnostic::plain("the program has no entry").note(hint));
+        }
+        self.check_the_rest().map(|()| ids)
+    }
+
+    /// Each with whether it is an error if it cannot be an entry.
+    fn candidates(&mut self, entries: &Entries) -> Vec<(Function<'a>, bool)> {
+        let functions = self.program.files[0].items.iter().filter_map(|item| match &item.kind {
+            ItemKind::Function(ast) => Some((item, Def { ast, file: 0 })),
+            _ => None,
+        });
+        let is_test = |item: &ast::Item| item.attributes.iter().any(|attribute| attribute.name == "test");
+        let mut chosen = Vec::new();
+        match entries {
+            Entries::Public | Entries::Check => {
+                let public = functions.filter(|(item, def)| item.public || def.name.name == "main");
+                chosen.extend(public.map(|(_, def)| (def, def.name.name == "main")));
+            }
+            Entries::Tests => {
+                for (_, def) in functions.filter(|(item, _)| is_test(item)) {
+                    if !def.params.is_empty() {
+                        self.report(Diagnostic::error(
+                            Code::ARGUMENT_COUNT,
+                            def.name.span,
+                            "a test takes no parameters",
+                        ));
+                    }
+                    chosen.push((def, true));
+                }
+            }
+            Entries::Named(names) => {
+                for name in names.iter().collect::<IndexSet<_>>() {
+                    let Some(Definition::Item(ast::Item { kind: ItemKind::Function(ast), .. }, file)) =
+                        self.definition(0, name)
+                    else {
+                        let known: Vec<_> = functions.clone().map(|(_, def)| &*def.ast.name.name).collect();
+                        let error =
+                            self.unknown_name(format!("there is no function `{name}`"), name, known.iter().copied());
+                        self.diagnostics.push(error.note(entry_hint(&known)));
+                        continue;
+                    };
+                    chosen.push((Def { ast, file }, true));
+                }
+            }
+        }
+        chosen
+    }
+
+    /// `None` for a function that only a call can give types to.
+    fn entry(&mut self, def: Function<'a>, required: bool) -> Lowered<'a, Option<FuncId>> {
+        let function = Val::top_level(def);
+        let (templates, names) = self.param_templates(&function)?;
+        let open = templates.iter().position(Val::has_unknown).map(|position| def.params[position].pattern.span());
+        if let Some(span) = open.or(def.generics.first().map(|generic| generic.span)) {
+            let message = format!("`{}` cannot be an entry, because only a call would fix this type", def.name.name);
+            return if required { self.at(span, |this| this.fail(Code::CANNOT_INFER, message)) } else { Ok(None) };
+        }
+        let id = self.reserve_function()?;
+        let result = self.draft(id, &def.name.name, |this| this.run_root(&function, &templates, names, true))?;
+        if result.contains(&|part| matches!(part, Val::Text(_) | Val::Type(_)) || part.as_function().is_some()) {
+            let message = format!("`{}` cannot be an entry, because it returns more than tensors", def.name.name);
+            return if required { self.fail(Code::TYPE_MISMATCH, message) } else { Ok(None) };
+        }
+        if let Some(Draft::Lowered { signature, .. }) = &mut self.drafts[id.index()] {
+            *signature = Some(entry_signature(def.ast, &templates, &result));
+        }
+        Ok(Some(id))
+    }
+
+    fn param_templates(&mut self, function: &Val<'a>) -> Lowered<'a, (Vec<Val<'a>>, Names<'a>)> {
+        let Some((Callee::Source(closure), captures)) = function.as_function() else { return Err(Stop::Failed) };
+        let unknown = vec![Arg::positional(Val::Unknown, self.span); closure.def.params.len()];
+        let (types, names) = self.param_types(closure, captures, &unknown)?;
+        let templates =
+            types.iter().enumerate().map(|(position, ty)| self.template(ty, &param_path(closure.def.ast, position)));
+        Ok((templates.collect::<Result<_, _>>()?, names))
+    }
+
+    /// Runs a function on parameters of the types that it declares.
+    fn run_root(&mut self, function: &Val<'a>, templates: &[Val<'a>], names: Names<'a>, is_entry: bool) -> Lowered<'a> {
+        let Some((Callee::Source(closure), captures)) = function.as_function() else { return Err(Stop::Failed) };
+        let declared = Val::tuple(templates.to_vec());
+        let mut equations = Vec::new();
+        let given = self.bounded(declared.clone())?.map(&mut |x| {
+            let value = self.param(x.dtype, &partial(&x.shape));
+            let given = self.adopt(value, x.shape.iter().map(|size| size.constant().map(Size::Const)).collect());
+            equations.extend(x.shape.iter().cloned().zip(given.shape.iter().cloned()));
+            given
+        });
+        // The body speaks of the declared names, so each gets its value from an extent that fixes it.
+        let solution = self.solve(&equations, Mode::Argument);
+        let mut checked = Vec::new();
+        for (x, given) in declared.leaves().into_iter().zip(given.leaves()) {
+            for size in &x.shape {
+                if is_entry && self.solved(size, &solution).is_none() {
+                    return self.at(x.origin, |this| this.cannot_infer(size, x.origin));
+                }
+                for symbol in size.symbols() {
+                    if self.is_placeholder(symbol) {
+                        self.symbols[symbol.id] =
+                            Some(self.materialize(solution.get(&symbol.id).unwrap_or(&Size::ONE)));
+                    }
+                }
+            }
+            let holds =
+                x.shape.iter().zip(&given.shape).all(|(size, own)| self.solved(size, &solution).as_ref() == Some(own));
+            let value = if holds {
+                given.value
+            } else {
+                self.at(x.origin, |this| Ok(this.check_shape(&given, &x.shape).value))?
+            };
+            checked.push(Tensor { value, ..x });
+        }
+        let args = declared.with_leaves(&mut checked.into_iter()).as_group().expect("it is a tuple").items.clone();
+        let invocation = Invocation { closure: closure.clone(), captures: captures.to_vec(), args, names };
+        self.calls.push((closure.def, Span::NONE));
+        let result = self.run(invocation, |_, _| Ok(()));
+        self.calls.pop();
+        result
+    }
+
+    /// Whatever only a call would fix is unknown here, and no use of it is an error.
+    fn check_the_rest(&mut self) -> Lowered<'a, ()> {
+        for item in &self.program.files[0].items {
+            let Some(name) = item.name() else { continue };
+            self.check(name.span, |this| match &item.kind {
+                ItemKind::Function(ast) => {
+                    this.check_function(Def { ast, file: 0 }, &Val::top_level(Def { ast, file: 0 }))
+                }
+                ItemKind::Const(ast) => this.constant(Def { ast, file: 0 }),
+                ItemKind::Struct(ast) => {
+                    this.template(&Ty { form: Form::Struct(Def { ast, file: 0 }), span: name.span }, "")
+                }
+                ItemKind::Alias(alias) => this.resolve(&alias.ty, &mut Names::default()).map(|_| Val::Unknown),
+                ItemKind::Import { .. } => Ok(Val::Unknown),
+            })?;
+        }
+        let mut done = 0;
+        while let Some((&def, (closure, _))) = self.functions.get_index(done) {
+            let closure = closure.clone();
+            self.check(def.name.span, |this| this.check_function(def, &closure))?;
+            done += 1;
+        }
+        Ok(())
+    }
+
+    fn check(&mut self, span: Span, lower: impl FnOnce(&mut Self) -> Lowered<'a>) -> Lowered<'a, ()> {
+        self.drafts.push(None);
+        let id = FuncId(self.drafts.len() as u32 - 1);
+        match self.at(span, |this| this.draft(id, "", |this| lower(this).map(|_| Val::Unknown))) {
+            Err(Stop::Aborted) => Err(Stop::Aborted),
+            _ => Ok(()),
+        }
+    }
+
+    fn check_function(&mut self, def: Function<'a>, function: &Val<'a>) -> Lowered<'a> {
+        if self.functions.get(&def).is_some_and(|(_, checked)| *checked) {
+            return Ok(Val::Unknown);
+        }
+        let (templates, names) = self.param_templates(function)?;
+        self.run_root(function, &templates, names, false)
+    }
+}
+
+fn entry_hint(functions: &[&str]) -> String {
+    match functions {
+        [] => "the file defines no function".to_owned(),
+        _ => format!("name one with `--entry`; the file has `{}`", functions[..functions.len().min(8)].join("`, `")),
+    }
+}
+
+fn param_path(function: &ast::Function, position: usize) -> String {
+    let name = param_name(&function.params[position]).map(|ident| ident.name.clone());
+    name.filter(|name| name != "_").unwrap_or_else(|| format!("_{position}"))
+}
+
+/// Adds the tensors of a value with their paths.
+fn flatten(value: &Val, path: String, into: &mut Vec<(String, Tensor)>) {
+    if let Val::Tensor(x) = value {
+        return into.push((path, x.clone()));
+    }
+    let Some(group) = value.as_group() else { return };
+    for (position, item) in group.items.iter().enumerate() {
+        let step = if let Kind::Struct(def) = &group.kind {
+            def.fields[position].0.name.clone()
+        } else {
+            position.to_string()
+        };
+        flatten(item, if path.is_empty() { step } else { format!("{path}.{step}") }, into);
+    }
+}
+
+/// A struct's tensors go by their field paths, and others by position. With `qualify`, a struct goes by position too.
+fn flatten_result(value: &Val, qualify: bool, into: &mut Vec<(String, Tensor)>) {
+    match value.as_group() {
+        Some(group) if group.kind == Kind::Tuple => {
+            group.items.iter().for_each(|item| flatten_result(item, qualify, into))
+        }
+        Some(_) if !qualify => flatten(value, String::new(), into),
+        _ => flatten(value, format!("out{}", into.len()), into),
+    }
+}
+
+/// Its element types are filled in once they are settled.
+fn entry_signature(function: &ast::Function, params: &[Val], result: &Val) -> Signature {
+    let (mut inputs, mut outputs) = (Vec::new(), Vec::new());
+    params.iter().enumerate().for_each(|(position, param)| flatten(param, param_path(function, position), &mut inputs));
+    flatten_result(result, false, &mut outputs);
+    if outputs.iter().map(|(path, _)| path).collect::<FxHashSet<_>>().len() < outputs.len() {
+        outputs.clear();
+        flatten_result(result, true, &mut outputs);
+    }
+    let mut dims = IndexSet::<Symbol>::new();
+    for size in inputs.iter().flat_map(|(_, x)| &x.shape) {
+        let mut symbols = size.symbols();
+        symbols.sort();
+        dims.extend(symbols.into_iter().cloned());
+    }
+    let port = |(path, x): (String, Tensor)| {
+        let shape =
+            x.shape.iter().map(|size| size.to_dim(&mut |symbol| dims.get_index_of(symbol)).unwrap_or(Dim::Unknown));
+        Port { path, dtype: DType::Bool, shape: shape.collect() }
+    };
+    Signature {
+        dims: dims.iter().map(|symbol| symbol.name.to_string()).collect(),
+        params: inputs.into_iter().map(port).collect(),
+        results: outputs.into_iter().map(port).collect(),
+    }
+}

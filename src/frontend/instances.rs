@@ -1,0 +1,324 @@
+//! A function of the IR for each set of argument types that a function of the source is called with.
+
+use super::body::{Body, Draft, MAX_KNOWN_WEIGHT, partial};
+use super::calls::{Arg, Invocation};
+use super::conform::Mode;
+use super::dtypes::TypeVar;
+use super::lowerer::{Lowered, Lowerer, Stop, recover};
+use super::sizes::{Size, Symbol};
+use super::types::{Form, Ty};
+use super::value::{Callee, Def, Kind, Tensor, Val};
+use crate::diagnostics::{Code, Diagnostic};
+use crate::ir::{DType, FuncId, Op, Value};
+use crate::syntax::ast;
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::rc::Rc;
+
+/// How many functions a program may be specialised to, besides one for each 16 bytes of its source.
+const BASE_INSTANCES: usize = 10_000;
+
+/// An extent or an integer as the callee sees it.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Number {
+    Const(i64),
+    /// Equal sizes get the same position in [`Specialization::sizes`].
+    Symbol(usize),
+}
+
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Part<'a> {
+    Group(Kind<'a>, usize),
+    Text(&'a str),
+    Type(Rc<Ty<'a>>),
+    Tensor { dtype: TypeVar, shape: Vec<Number>, known: Option<Vec<Number>> },
+    Unknown,
+}
+
+/// The types of a call's captures and arguments, free of the caller's symbols.
+#[derive(Default)]
+struct Specialization<'a> {
+    parts: Vec<Part<'a>>,
+    sizes: Vec<Size>,
+    symbols: FxHashMap<Size, Number>,
+    /// Every number in `parts`, if it is a constant.
+    constants: Vec<Option<i64>>,
+    /// The same for the call of this function that is being lowered. A constant that differs from it is not kept,
+    /// so that a recursion ends up with one instance.
+    enclosing: Option<Rc<[Option<i64>]>>,
+    keeps_values: bool,
+}
+
+#[derive(Clone)]
+struct Instance<'a> {
+    id: FuncId,
+    /// For each symbol of the instance that its arguments fix, the position in [`Specialization::sizes`].
+    symbols: Rc<FxHashMap<usize, usize>>,
+    /// While it is being lowered, its declared result.
+    result: Val<'a>,
+    /// Reported again at each call, in case the first report was taken back.
+    error: Option<Diagnostic>,
+}
+
+type Key<'a> = (Def<'a, ast::Function>, Vec<Part<'a>>);
+
+#[derive(Default)]
+pub struct Instances<'a> {
+    known: FxHashMap<Key<'a>, Instance<'a>>,
+    /// The instances being lowered, with their constants.
+    active: Vec<(Def<'a, ast::Function>, Rc<[Option<i64>]>)>,
+    /// The functions that need the values of integer or `bool` arguments, as an axis say.
+    need_values: FxHashSet<Def<'a, ast::Function>>,
+    /// The instances that were called from inside themselves with no result declared, and so taken to give none.
+    assumed_unit: FxHashSet<FuncId>,
+    /// Where the copies of each imported module's functions start.
+    pub imported: FxHashMap<usize, u32>,
+}
+
+impl<'a> Specialization<'a> {
+    fn number(&mut self, size: &Size) -> Number {
+        let position = self.constants.len();
+        let stable = |&value: &i64| {
+            self.enclosing.as_ref().and_then(|outer| outer.get(position)).is_none_or(|outer| *outer == Some(value))
+        };
+        let constant = size.constant().filter(stable);
+        self.constants.push(constant);
+        constant.map_or_else(|| self.symbol(size), Number::Const)
+    }
+
+    fn symbol(&mut self, size: &Size) -> Number {
+        let symbol = self.symbols.get(size).copied().unwrap_or_else(|| self.new_symbol(size));
+        *self.symbols.entry(size.clone()).or_insert(symbol)
+    }
+
+    fn new_symbol(&mut self, size: &Size) -> Number {
+        self.sizes.push(size.clone());
+        Number::Symbol(self.sizes.len() - 1)
+    }
+}
+
+impl<'a> Lowerer<'a> {
+    pub fn call_instance(&mut self, invocation: Invocation<'a>) -> Lowered<'a> {
+        let def = invocation.closure.def;
+        let callee = Val::function(Callee::Source(invocation.closure.clone()), invocation.captures);
+        let inputs = self.bounded(Val::tuple([callee].into_iter().chain(invocation.args).collect()))?;
+        let inputs = inputs.relocate(&mut Tensor::clone);
+        loop {
+            let mut specialization = Specialization {
+                enclosing: self
+                    .instances
+                    .active
+                    .iter()
+                    .rfind(|(active, _)| *active == def)
+                    .map(|(_, constants)| constants.clone()),
+                keeps_values: self.instances.need_values.contains(&def),
+                ..Specialization::default()
+            };
+            self.specialize(&inputs, &mut specialization);
+            let (key, errors) = ((def, std::mem::take(&mut specialization.parts)), self.diagnostics.len());
+            let instance = match self.instances.known.get(&key) {
+                Some(instance) => Ok(instance.clone()),
+                None => self.instantiate(&key, &inputs, &specialization),
+            };
+            match instance {
+                Err(Stop::NeedsConstant(_)) if !specialization.keeps_values => {
+                    self.instances.need_values.insert(def);
+                    self.diagnostics.truncate(errors);
+                }
+                instance => return self.emit_call(def, &instance?, &inputs, &specialization),
+            }
+        }
+    }
+
+    fn specialize(&mut self, value: &Val<'a>, into: &mut Specialization<'a>) {
+        self.spend(1);
+        let part = match value {
+            Val::Group(group) => Part::Group(group.kind.clone(), group.items.len()),
+            Val::Text(text) => Part::Text(text),
+            Val::Type(ty) => Part::Type(ty.clone()),
+            Val::Unknown => Part::Unknown,
+            Val::Tensor(x) => {
+                let shape = x.shape.iter().map(|size| into.number(size)).collect();
+                Part::Tensor { dtype: self.dtypes.root(x.dtype), shape, known: self.specialize_elements(x, into) }
+            }
+        };
+        into.parts.push(part);
+        value.as_group().iter().flat_map(|group| &group.items).for_each(|item| self.specialize(item, into));
+    }
+
+    /// An `i64` gets a symbol, so that a result's shape can follow from it. Values are kept only where they are needed.
+    fn specialize_elements(&mut self, x: &Tensor, into: &mut Specialization<'a>) -> Option<Vec<Number>> {
+        let is_index = x.rank() == 0 && self.dtypes.settled(x.dtype) == Some(DType::I64);
+        if into.keeps_values
+            && let Some(known) = &x.known
+        {
+            let numbers: Vec<_> = known.iter().map(|size| into.number(size)).collect();
+            return (is_index || numbers.iter().all(|number| matches!(number, Number::Const(_)))).then_some(numbers);
+        }
+        is_index.then(|| {
+            let size = self.scalar_size(x);
+            if into.keeps_values {
+                return vec![into.number(&size)];
+            }
+            // Whether two constants happen to be equal is not worth an instance.
+            vec![if size.constant().is_some() { into.new_symbol(&size) } else { into.symbol(&size) }]
+        })
+    }
+
+    pub fn reserve_function(&mut self) -> Lowered<'a, FuncId> {
+        let limit = BASE_INSTANCES + self.program.bytes / 16;
+        if self.drafts.len() >= limit {
+            return Err(self.exceed(format!("the program is specialised to more than {limit} functions")));
+        }
+        self.drafts.push(None);
+        Ok(FuncId(self.drafts.len() as u32 - 1))
+    }
+
+    /// Lowers a function of the IR, whose results are the tensors of the value that `lower` gives.
+    pub fn draft(&mut self, id: FuncId, name: &str, lower: impl FnOnce(&mut Self) -> Lowered<'a>) -> Lowered<'a> {
+        let outer = std::mem::take(&mut self.body);
+        let result = recover(lower(self)).and_then(|result| self.bounded(result));
+        let mut body: Body = std::mem::replace(&mut self.body, outer);
+        let result = result?;
+        body.innermost.region.results = result.all_tensors().iter().map(|x| x.value).collect();
+        self.drafts[id.index()] = Some(Draft::Lowered { name: name.to_owned(), body: Box::new(body), signature: None });
+        Ok(result)
+    }
+
+    fn instantiate(
+        &mut self,
+        key: &Key<'a>,
+        inputs: &Val<'a>,
+        specialization: &Specialization<'a>,
+    ) -> Lowered<'a, Instance<'a>> {
+        let (def, id) = (key.0, self.reserve_function()?);
+        let (first_variable, errors) = (self.dtypes.next(), self.diagnostics.len());
+        let mut instance = Instance { id, symbols: Rc::default(), result: Val::Unknown, error: None };
+        self.instances.active.push((def, specialization.constants.clone().into()));
+        let result = self.draft(id, &def.name.name, |this| {
+            let (params, symbols) = this.params_for(inputs, &key.1, &specialization.sizes);
+            instance.symbols = Rc::new(symbols);
+            let [callee, args @ ..] = &params.as_group().expect("it is a tuple").items[..] else {
+                unreachable!("it has a callee")
+            };
+            let Some((Callee::Source(closure), captures)) = callee.as_function() else { unreachable!("it is one") };
+            let args: Vec<_> = args.iter().map(|arg| Arg::positional(arg.clone(), this.span)).collect();
+            let invocation = this.invocation(closure, captures, &args, Mode::Trusted)?;
+            this.run(invocation, |this, declared| {
+                let result = if declared.form == Form::Any { Val::unit() } else { this.template(declared, "")? };
+                this.instances.known.insert(key.clone(), Instance { result, ..instance.clone() });
+                Ok(())
+            })
+        });
+        self.instances.active.pop();
+        self.instances.known.remove(key);
+        instance.result = result?;
+        if self.instances.assumed_unit.contains(&id) && !instance.result.is_unit() && !instance.result.has_unknown() {
+            self.diagnostics.truncate(errors);
+            self.at(def.name.span, |this| this.needs_result_type::<()>(def)).ok();
+        }
+        instance.error = self.diagnostics.get(errors).cloned();
+        // A literal in the result may take another type at each call.
+        if instance.result.all_tensors().iter().all(|x| self.dtypes.root(x.dtype) < first_variable) {
+            self.instances.known.insert(key.clone(), instance.clone());
+        }
+        Ok(instance)
+    }
+
+    fn needs_result_type<T>(&mut self, def: Def<'a, ast::Function>) -> Lowered<'a, T> {
+        let message = format!("cannot infer the result of `{}`, which is recursive", def.name.name);
+        self.fail_with_hint(
+            Code::CANNOT_INFER,
+            message,
+            "declare its element type and rank, as in `-> Tensor<f32, [?]>`",
+        )
+    }
+
+    /// The callee's view of `inputs`, with a parameter for each tensor.
+    fn params_for(
+        &mut self,
+        inputs: &Val<'a>,
+        parts: &[Part<'a>],
+        sizes: &[Size],
+    ) -> (Val<'a>, FxHashMap<usize, usize>) {
+        let mut own: Vec<Option<Size>> = vec![None; sizes.len()];
+        let mut types = parts.iter().filter_map(|part| match part {
+            Part::Tensor { dtype, shape, known } => Some((*dtype, shape, known)),
+            _ => None,
+        });
+        let params = inputs.relocate(&mut |x| {
+            let (dtype, shape, known) = types.next().expect("a part for each tensor");
+            let constant =
+                |number: &Number| if let Number::Const(value) = number { Some(Size::Const(*value)) } else { None };
+            let value = self.param(dtype, &shape.iter().map(constant).collect::<Vec<_>>());
+            let mut size = |number: &Number, axis: Option<usize>| match *number {
+                Number::Const(value) => Size::Const(value),
+                Number::Symbol(position) => (own[position].get_or_insert_with(|| {
+                    let source = axis.map_or(value, |axis| self.read_extent(value, axis));
+                    let name = sizes[position].as_symbol().map_or("?", |symbol| &symbol.name);
+                    self.symbol(name, axis.is_some(), Some(source))
+                }))
+                .clone(),
+            };
+            let shape = shape.iter().enumerate().map(|(axis, number)| size(number, Some(axis))).collect();
+            let known = known.as_ref().map(|known| known.iter().map(|number| size(number, None)).collect());
+            Tensor { known, ..Tensor::new(value, dtype, shape, x.origin) }
+        });
+        let symbols =
+            own.iter().enumerate().filter_map(|(position, size)| Some((size.as_ref()?.as_symbol()?.id, position)));
+        (params, symbols.collect())
+    }
+
+    fn emit_call(
+        &mut self,
+        def: Def<'a, ast::Function>,
+        instance: &Instance<'a>,
+        inputs: &Val<'a>,
+        specialization: &Specialization<'a>,
+    ) -> Lowered<'a> {
+        if let Some(error) = &instance.error {
+            if !self.diagnostics.contains(error) {
+                self.diagnostics.push(error.clone());
+            }
+            return Err(Stop::Failed);
+        }
+        if self.drafts[instance.id.index()].is_none() {
+            if instance.result.has_unknown() {
+                return self.needs_result_type(def);
+            }
+            if def.result.is_none() {
+                self.instances.assumed_unit.insert(instance.id);
+            }
+        }
+        let args = inputs.all_tensors().iter().map(|x| x.value).collect();
+        let actual = |symbol: &Symbol| Some(specialization.sizes[*instance.symbols.get(&symbol.id)?].clone());
+        Ok(self.push_call(instance.id, args, &instance.result, actual))
+    }
+
+    /// Adds a call whose results are like `result`. `actual` tells what the callee's symbols are in the caller.
+    pub fn push_call(
+        &mut self,
+        callee: FuncId,
+        args: Vec<Value>,
+        result: &Val<'a>,
+        actual: impl Fn(&Symbol) -> Option<Size>,
+    ) -> Val<'a> {
+        let values: Vec<_> =
+            result.all_tensors().iter().map(|x| self.fresh_value(x.dtype, &partial(&x.shape))).collect();
+        self.push(Op::Call { callee }, args, Vec::new(), values.clone());
+        let mut values = values.into_iter();
+        // The extents that only the callee knows, so that those that are equal there are equal here.
+        let mut inner: FxHashMap<Size, Size> = FxHashMap::default();
+        result.relocate(&mut |x| {
+            let valid = |size: &Size| size.constant().is_none_or(|extent| extent >= 0);
+            let shape =
+                x.shape.iter().map(|size| size.substitute(&actual).filter(valid).or_else(|| inner.get(size).cloned()));
+            let shape = shape.collect();
+            let adopted = self.adopt(values.next().expect("a value for each tensor"), shape);
+            inner.extend(x.shape.iter().cloned().zip(adopted.shape.iter().cloned()));
+            let light = |size: Size| (size.weight() <= MAX_KNOWN_WEIGHT).then_some(size);
+            let known =
+                x.known.as_ref().and_then(|known| known.iter().map(|size| light(size.substitute(&actual)?)).collect());
+            Tensor { known, ..self.sharpen(adopted) }
+        })
+    }
+}
