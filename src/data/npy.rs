@@ -54,10 +54,12 @@ fn header_text(contents: &[u8]) -> Result<Range<usize>, Problem> {
     if end > contents.len() { Err("the file is cut short in its header".into()) } else { Ok(start..end) }
 }
 
-/// Keeps from the parser what it does not survive: deep nesting, and extents whose product overflows.
+/// Keeps from the parser what it does not know or survive: objects, deep nesting, and a count that overflows.
 fn screen(header: &str) -> Result<(), Problem> {
-    if header.contains("[(") {
-        return Err("its elements are records, not plain numbers".into());
+    for (sign, kind) in [("[(", "records"), ("'|O'", "Python objects")] {
+        if header.contains(sign) {
+            return Err(format!("its elements are {kind}, not plain numbers"));
+        }
     }
     let shape = header.split(['(', ')']).nth(1).filter(|_| header.matches(['(', '[', '{']).count() <= 3);
     let shape = shape.filter(|shape| shape.chars().all(|c| c.is_ascii_digit() || c == ',' || c == ' '));
