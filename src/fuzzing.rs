@@ -2,7 +2,7 @@
 
 use crate::artifact::{self, Body, Summary};
 use crate::diagnostics::{Diagnostic, FileId, Sources, Span};
-use crate::driver::with_large_stack;
+use crate::driver::{Input, Listener, Options, Session, with_large_stack};
 use crate::frontend::{self, Entries, Imported, Importer};
 use crate::ir::{self, DType, Dim, IRModule, Port};
 use crate::{data, passes};
@@ -16,18 +16,27 @@ impl Importer for NoImports {
     }
 }
 
-fn source(input: &[u8], compile: fn(&mut Sources, FileId) -> Option<IRModule>) {
+pub fn mind(input: &[u8]) {
     let mut sources = Sources::default();
-    let file = sources.add("fuzz", String::from_utf8_lossy(input));
-    with_large_stack(|| compile(&mut sources, file).into_iter().for_each(check_module));
+    let file = sources.add("fuzz.mind", String::from_utf8_lossy(input));
+    with_large_stack(|| {
+        let module = frontend::compile(&mut sources, file, &Entries::Check, &mut NoImports, &mut Vec::new());
+        module.into_iter().for_each(check_module);
+    });
 }
 
-pub fn mind(input: &[u8]) {
-    source(input, |sources, file| frontend::compile(sources, file, &Entries::Check, &mut NoImports, &mut Vec::new()));
+struct Deaf;
+
+impl Listener for Deaf {
+    fn report(&mut self, _: &Diagnostic, _: &Sources) {}
 }
 
 pub fn mim(input: &[u8]) {
-    source(input, |_, _| None);
+    let input = Input { path: "fuzz.mim".into(), contents: Bytes::copy_from_slice(input) };
+    with_large_stack(|| {
+        let compiled = Session::new(&mut Deaf).compile(&input, &Options::default());
+        compiled.into_iter().for_each(|compiled| check_module(compiled.module));
+    });
 }
 
 pub fn ir(input: &[u8]) {
