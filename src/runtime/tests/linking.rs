@@ -14,7 +14,7 @@ fn every_service() -> Program {
             ..Default::default()
         });
     }
-    let mut entry = lir::Builder::new("memcpy", &[DType::I64; 3], Some(DType::I64));
+    let mut entry = lir::Builder::new("memmove", &[DType::I64; 3], Some(DType::I64));
     entry.emit(lir::Stmt::Return(Some(0.into())));
     let port = Port { path: "x".into(), dtype: DType::F32, shape: vec![Dim::Name(0)] };
     let signature = Signature { dims: vec!["n".into()], params: vec![port.clone()], results: vec![port] };
