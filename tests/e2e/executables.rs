@@ -184,7 +184,17 @@ fn memory_is_reused_and_its_lack_is_an_error() {
             |n| shell(folder, &format!("ulimit -v 200000; MIND_NUM_THREADS=2 ./case --input n={n} --input rounds=500"));
         assert_eq!(limited(1_000_000).succeeds(), "1000500.0\n");
         for n in [100_000_000, 1 << 40, i64::MAX] {
-            limited(n).fails_with(&["error[E6004]: out of memory"]);
+            limited(n).fails_with(&["error[E6004]", "out of memory"]);
+        }
+    });
+}
+
+#[test]
+#[cfg_attr(not(feature = "llvm"), ignore = "needs qemu, which is installed beside LLVM")]
+fn an_old_processor_gets_a_message() {
+    for_each_executable(SCALE, |folder| {
+        for processor in ["qemu64", "Nehalem", "SandyBridge"] {
+            shell(folder, &format!("qemu-x86_64 -cpu {processor} ./case")).fails_with(&["error[E6002]", "x86-64-v"]);
         }
     });
 }
