@@ -24,10 +24,7 @@ impl Machine {
     /// `target` is `host`, `x86_64`, `aarch64` or a triple, and `cpu` is LLVM's name of a processor, or `native`.
     pub fn new(target: &str, cpu: Option<&str>) -> Result<Machine, Diagnostic> {
         static ONCE: std::sync::Once = std::sync::Once::new();
-        ONCE.call_once(|| {
-            targets::Target::initialize_x86(&InitializationConfig::default());
-            targets::Target::initialize_aarch64(&InitializationConfig::default());
-        });
+        ONCE.call_once(initialize_llvm);
         let (arch, triple) = parse_target(if target == "host" { std::env::consts::ARCH } else { target })?;
         let is_native = cpu.map_or(target == "host", |cpu| cpu == "native");
         if is_native && parse_target(std::env::consts::ARCH)?.0 != arch {
@@ -80,6 +77,15 @@ impl Machine {
             Arch::AArch64 => "generic",
         }
     }
+}
+
+fn initialize_llvm() {
+    targets::Target::initialize_x86(&InitializationConfig::default());
+    targets::Target::initialize_aarch64(&InitializationConfig::default());
+    // Kernels come in the order that suits the registers. LLVM's scheduler would undo that, and spill.
+    let args = [c"mindc".as_ptr(), c"-enable-misched=false".as_ptr()];
+    // SAFETY: the strings are static, and no code is being generated yet.
+    unsafe { llvm_sys::support::LLVMParseCommandLineOptions(args.len() as i32, args.as_ptr(), c"".as_ptr()) }
 }
 
 fn parse_target(target: &str) -> Result<(Arch, String), Diagnostic> {

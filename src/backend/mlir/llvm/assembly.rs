@@ -2,7 +2,7 @@
 
 use super::Writer;
 use crate::backend::Arch;
-use crate::backend::mlir::ops::{Cursor, Symbol, Value};
+use crate::backend::mlir::ops::{Cursor, Value};
 use crate::lir::Linkage;
 use melior::ir::Type;
 
@@ -86,8 +86,7 @@ impl<'c> Writer<'c, '_> {
         self.naked(SPAWN, Linkage::Internal, &[word; 5], Some(word), only(snippets.spawn));
         let Some(start) = self.module.start else { return };
         self.naked("_start", Linkage::Exported, &[], None, |at| {
-            let name = Symbol(&self.module.function(start).name);
-            let address = at.op("llvm.mlir.addressof", &[]).attr("global_name", name).value(self.pointer_type());
+            let address = self.address_of(at, &self.module.function(start).name);
             inline(at, snippets.start, snippets.start_register, &[address], None);
         });
     }

@@ -3,7 +3,7 @@
 use super::assembly;
 use super::function::FunctionWriter;
 use crate::backend::mlir::constants::write_scalar;
-use crate::backend::mlir::ops::{Symbol, Value};
+use crate::backend::mlir::ops::Value;
 use crate::ir::{Compare, DType, Scalar};
 use crate::lir::{Address, Atomic, Expr, FuncRef, Operand, Ty};
 use crate::numerics::Prim;
@@ -83,8 +83,7 @@ impl<'c> FunctionWriter<'c, '_> {
     }
 
     fn symbol_address(&self, name: &str) -> Value<'c> {
-        let op = self.at.op("llvm.mlir.addressof", &[]).attr("global_name", Symbol(name));
-        self.at.op("llvm.ptrtoint", &[op.value(self.module.pointer_type())]).value(self.ty(Ty::I64))
+        self.at.op("llvm.ptrtoint", &[self.module.address_of(self.at, name)]).value(self.ty(Ty::I64))
     }
 
     fn with_constant(&mut self, prim: Prim, word: Value<'c>, constant: i64) -> Value<'c> {

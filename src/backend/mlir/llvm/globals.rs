@@ -2,9 +2,9 @@
 
 use super::{Data, EXTERNAL, INTERNAL, Writer};
 use crate::backend::mlir::ffi;
-use crate::backend::mlir::ops::{NewOp, Symbol};
+use crate::backend::mlir::ops::NewOp;
 use crate::diagnostics::{Code, Diagnostic, Span};
-use crate::lir::{Contents, Global, GlobalRef};
+use crate::lir::{Contents, FuncRef, Global, GlobalRef};
 use bytes::Bytes;
 use melior::dialect::llvm::r#type as llvm_type;
 use melior::ir::{Region, Type};
@@ -41,10 +41,11 @@ impl<'c> Writer<'c, '_> {
                 }
                 Contents::Constant(pieces) => {
                     self.constant(global, pieces)?;
-                    kept.extend(global.section.map(|_| &global.name));
+                    kept.extend(global.section.map(|_| &*global.name));
                 }
             }
         }
+        kept.extend(self.module.finalizer.map(|finalizer| self.run_on_unloading(finalizer)));
         if !kept.is_empty() {
             self.keep(&kept);
         }
@@ -87,13 +88,23 @@ impl<'c> Writer<'c, '_> {
             .append();
     }
 
+    /// Gives the name of its entry in `.fini_array`. Through LLVM's C API, `llvm.global_dtors` would become the
+    /// obsolete `.dtors`, which nothing runs.
+    fn run_on_unloading(&self, function: FuncRef) -> &'static str {
+        const NAME: &str = "mind.finalizer";
+        let (region, at, _) = self.at.region(&[]);
+        at.op("llvm.return", &[self.address_of(at, &self.module.function(function).name)]).append();
+        let op = self.global(NAME, self.pointer_type(), PRIVATE).attr("section", ".fini_array");
+        op.attr("alignment", 8i64).regions([region]).append();
+        NAME
+    }
+
     /// Lists globals in `llvm.used`, so that neither LLVM nor the linker drops them.
-    fn keep(&self, names: &[&String]) {
+    fn keep(&self, names: &[&str]) {
         let ty = llvm_type::array(self.pointer_type(), names.len() as u32);
         let (region, at, _) = self.at.region(&[]);
         let list = (0i64..).zip(names).fold(at.op("llvm.mlir.poison", &[]).value(ty), |list, (position, name)| {
-            let address =
-                at.op("llvm.mlir.addressof", &[]).attr("global_name", Symbol(name)).value(self.pointer_type());
+            let address = self.address_of(at, name);
             at.op("llvm.insertvalue", &[list, address]).attr("position", &[position][..]).value(ty)
         });
         at.op("llvm.return", &[list]).append();

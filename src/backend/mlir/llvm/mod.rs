@@ -10,7 +10,7 @@ pub use globals::Detached;
 
 use super::ffi;
 use super::machine::Machine;
-use super::ops::{Cursor, List, NewOp, Symbol, ToAttribute};
+use super::ops::{Cursor, List, NewOp, Symbol, ToAttribute, Value};
 use super::types::Style;
 use crate::diagnostics::Diagnostic;
 use crate::ir::DType;
@@ -43,14 +43,6 @@ pub fn write(at: Cursor, module: &lir::Module, machine: &Machine, data: Data) ->
     let detached = writer.globals()?;
     module.functions.iter().for_each(|function| writer.function(function));
     writer.helpers();
-    if let Some(finalizer) = module.finalizer {
-        let nothing = Attribute::parse(at.context, "#llvm.zero").expect("the llvm dialect has this attribute");
-        at.op("llvm.mlir.global_dtors", &[])
-            .attr("dtors", List([Symbol(&module.function(finalizer).name)]))
-            .attr("priorities", List([65535i32]))
-            .attr("data", List([nothing]))
-            .append();
-    }
     Ok(detached)
 }
 
@@ -64,6 +56,10 @@ struct Writer<'c, 'm> {
 impl<'c> Writer<'c, '_> {
     fn pointer_type(&self) -> Type<'c> {
         llvm_type::pointer(self.at.context, 0)
+    }
+
+    fn address_of(&self, at: Cursor<'c>, symbol: &str) -> Value<'c> {
+        at.op("llvm.mlir.addressof", &[]).attr("global_name", Symbol(symbol)).value(self.pointer_type())
     }
 
     fn scalar_type(&self, dtype: DType) -> Type<'c> {
