@@ -1,7 +1,6 @@
 //! `mindc test`.
 
 use super::args::TestArgs;
-use crate::backend::RunError;
 use crate::diagnostics::Diagnostic;
 use crate::driver::{Failure, Input, Options, Result, Selection, Session, output};
 use crate::ir::{DType, Tensor};
@@ -57,7 +56,7 @@ fn test_file(session: &mut Session, file: &Path, args: &TestArgs, tally: &mut Ta
 }
 
 /// A test that ends in a comparison, and not in an `assert`, must be able to fail too.
-fn judge(name: &str, outcome: std::result::Result<Vec<Tensor>, RunError>) -> Result<()> {
+fn judge(name: &str, outcome: Result<Vec<Tensor>>) -> Result<()> {
     let is_false = |result: &Tensor| result.dtype() == DType::Bool && result.bytes().contains(&0);
     if outcome?.iter().any(is_false) {
         Err(Diagnostic::plain(format!("`{name}` returned false")).into())

@@ -17,8 +17,7 @@ pub use load::{Input, Selection};
 pub use pipeline::{Compiled, Options};
 pub use target::{Backend, Machine};
 
-use crate::backend::RunError;
-use crate::diagnostics::{Diagnostic, Sources, Span};
+use crate::diagnostics::{Diagnostic, Sources};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
@@ -40,12 +39,6 @@ impl From<Diagnostic> for Failure {
 impl From<Vec<Diagnostic>> for Failure {
     fn from(diagnostics: Vec<Diagnostic>) -> Failure {
         Failure(diagnostics)
-    }
-}
-
-impl From<RunError> for Failure {
-    fn from(error: RunError) -> Failure {
-        Diagnostic::error(error.code, Span::NONE, error.message).into()
     }
 }
 

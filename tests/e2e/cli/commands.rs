@@ -32,13 +32,8 @@ fn saved_results_come_back_as_inputs_and_as_constants() {
 fn inputs_are_checked_against_the_signature() {
     let folder = Folder::with_program(LAYER);
     let run = |inputs: &str| folder.mindc(&words(&format!("run case.mind --entry=loss --input layer.b=0 {inputs}")));
-    run("--input layer.w=[1,2] --input x=[1,2,3]").fails_with(&[
-        "E6001",
-        "`x` needs shape [",
-        "[3]",
-        "is 2, from `layer.w`",
-    ]);
-    run("--input layer.w=[1,2] --dim d=3 --input x=[1,2]").fails_with(&["E6001", "[3]", "[2]"]);
+    run("--input layer.w=[1,2] --input x=[1,2,3]").fails_with(&["E6001", "[2]", "[3]", "case.mind:4:"]);
+    run("--input layer.w=[1,2,3] --dim d=3 --input x=[1,2]").fails_with(&["E6001", "`x` needs shape [3]", "[2]"]);
     run("--bind layer.w=[[1]] --input x=[1]").fails_with(&["`layer.w` needs shape", "[1, 1]"]);
     run("--input layer.w=[1]").fails_with(&["no value is given for `x`"]);
 }

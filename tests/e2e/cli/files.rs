@@ -84,8 +84,9 @@ fn a_closed_pipe_or_a_full_disk_is_a_message() {
     lines.extend(BACKENDS.iter().map(|backend| format!("run case.mind --backend={backend}")));
     for line in lines {
         let (_, closed) = std::io::pipe().unwrap();
-        run(folder.command(MINDC, &words(&line)).stdout(closed)).fails_with(&["write"]);
-        run(folder.command(MINDC, &words(&line)).stdout(File::create("/dev/full").unwrap())).fails_with(&["write"]);
+        run(folder.command(MINDC, &words(&line)).stdout(closed)).fails_with(&["Broken pipe"]);
+        run(folder.command(MINDC, &words(&line)).stdout(File::create("/dev/full").unwrap()))
+            .fails_with(&["No space left"]);
     }
 }
 

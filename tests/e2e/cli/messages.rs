@@ -30,6 +30,7 @@ fn json_is_one_object_a_line() {
     assert_eq!(places, ["\"E2002\" 1", "\"E2002\" 2"]);
     let [warning, error] = &objects("run case.mind --input x=x.csv")[..] else { panic!("not two messages") };
     assert_eq!((&warning["severity"], &error["code"]), (&"warning".into(), &"E6001".into()));
+    assert_eq!(error["span"]["line"], 1);
 }
 
 #[test]
