@@ -143,9 +143,9 @@ fn a_legacy_graph_is_rewritten_and_run() {
     assert_eq!(printed, "[-1.0, 1.0]\n");
 }
 
-/// A folder whose program has 400 bytes of weights, and those bytes.
+/// A folder whose program has 8,000 bytes of weights, and those bytes.
 fn with_weights() -> (Folder, Vec<u8>) {
-    let weights: Vec<f32> = (0..100).map(|index| index as f32 + 0.25).collect();
+    let weights: Vec<f32> = (0..2000).map(|index| index as f32 + 0.25).collect();
     let folder = Folder::with_program(&format!("pub fn f(i: i64) -> f32 {{ let w = {weights:?}; w[i] }}"));
     (folder, weights.iter().flat_map(|weight| weight.to_le_bytes()).collect())
 }
