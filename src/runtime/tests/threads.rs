@@ -58,7 +58,7 @@ fn sleeping_workers_wake_for_jobs_of_any_size() {
     let probe = pool(5);
     for tasks in [5, 2, 2, 3, 2, 4, 5, 2] {
         let all_running = Barrier::new(tasks);
-        parallel(&probe, tasks, |_, _| drop(all_running.wait()));
+        parallel(&probe, tasks, |_, _| _ = all_running.wait());
         std::thread::sleep(Duration::from_millis(5));
     }
 }

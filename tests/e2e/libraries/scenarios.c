@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -36,8 +37,9 @@ static int threads(void) {
 
 /* Large enough for several threads. The buffers start `offset` elements after an aligned address. */
 static void check_product(Product *product, int offset) {
-    enum { N = 203 };
-    float *memory = aligned_alloc(64, 64 * N * N);
+    enum { N = 203, BYTES = 16 * N * N };
+    float *memory = mmap(NULL, BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    CHECK(memory != MAP_FAILED);
     float *a = memory + offset, *b = a + N * N, *c = b + N * N;
     for (int i = 0; i < N * N; i++) a[i] = (i + offset) % 7, b[i] = i % 5;
     c[N * N] = -1;
@@ -47,7 +49,7 @@ static void check_product(Product *product, int offset) {
         for (int k = 0; k < N; k++) sum += a[i / N * N + k] * b[k * N + i % N];
         CHECK(c[i] == sum);
     }
-    free(memory);
+    munmap(memory, BYTES);
 }
 
 static void values(void) {
