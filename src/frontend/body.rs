@@ -42,6 +42,8 @@ pub struct Body<'a> {
     pub literals: FxHashMap<Value, Literal<'a>>,
     /// The symbols of the integers that have been asked for one.
     integers: FxHashMap<Value, Size>,
+    /// Whether the call that it is lowered for is inside a branch or a loop.
+    called_conditionally: bool,
 }
 
 pub enum Draft<'a> {
@@ -54,7 +56,17 @@ pub enum Draft<'a> {
     Imported(Function),
 }
 
-impl Body<'_> {
+impl<'a> Body<'a> {
+    /// An empty body for a function that this one calls.
+    pub fn callee(&self) -> Body<'a> {
+        Body { called_conditionally: self.is_conditional(), ..Body::default() }
+    }
+
+    /// Whether the code being added might never run.
+    pub fn is_conditional(&self) -> bool {
+        self.called_conditionally || !self.enclosing.is_empty()
+    }
+
     pub fn open(&mut self, region: Region) {
         self.enclosing
             .push(std::mem::replace(&mut self.innermost, OpenRegion { region, shared: FxHashMap::default() }));

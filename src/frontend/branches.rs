@@ -12,7 +12,7 @@ use super::sizes::show_shape;
 use super::value::{Tensor, Val};
 use super::variables::Changes;
 use crate::diagnostics::{Code, Span};
-use crate::ir::{Binary, Compare, Op, Region, Value};
+use crate::ir::{Binary, Compare, Inst, Op, Region, Value};
 use crate::syntax::ast::{Block, Expr};
 use std::collections::BTreeSet;
 
@@ -27,8 +27,8 @@ pub enum Way {
     Return,
 }
 
-/// How a piece of code may end.
-#[derive(Clone)]
+/// How a piece of code may end. By default it never does.
+#[derive(Clone, Default)]
 pub struct Ending<'a> {
     pub ways: BTreeSet<Way>,
     /// The way taken, as an `i64`, when there are several.
@@ -114,8 +114,8 @@ impl<'a> Lowerer<'a> {
         right: impl FnOnce(&mut Self) -> Lowered<'a, Tensor>,
     ) -> Lowered<'a, Tensor> {
         let fork = self.fork(left.value);
-        let evaluated = self.guarded_arm(truth(left) == Some(!and), |this| right(this).map(Val::Tensor))?;
-        let harmless = |inst: &crate::ir::Inst| inst.op.is_elementwise() || matches!(inst.op, Op::Const { .. });
+        let evaluated = self.arm(|this| right(this).map(Val::Tensor))?;
+        let harmless = |inst: &Inst| inst.op.is_elementwise() || matches!(inst.op, Op::Const { .. });
         let scalars = evaluated
             .region
             .insts
@@ -146,7 +146,7 @@ impl<'a> Lowerer<'a> {
         otherwise: impl FnOnce(&mut Self) -> Lowered<'a>,
     ) -> Lowered<'a> {
         let (fork, known) = (self.fork(condition.value), truth(condition));
-        let arms = [self.guarded_arm(known == Some(false), then)?, self.guarded_arm(known == Some(true), otherwise)?];
+        let arms = [self.arm(then)?, self.arm(otherwise)?];
         let picks_function = arms.iter().any(|arm| {
             let mut values = arm.changes.values().chain(&arm.ending.value).chain(&arm.ending.returned);
             values.any(|value| value.has_function() || matches!(value, Val::Text(_) | Val::Type(_)))
@@ -260,18 +260,6 @@ impl<'a> Lowerer<'a> {
         Ok(Arm { region: self.body.close(), changes: self.frame.undo(trail), ending })
     }
 
-    pub fn guarded_arm(
-        &mut self,
-        ruled_out: bool,
-        lower: impl FnOnce(&mut Self) -> Lowered<'a>,
-    ) -> Lowered<'a, Arm<'a>> {
-        let outer = self.unreachable;
-        self.unreachable |= ruled_out;
-        let arm = self.arm(lower);
-        self.unreachable = outer;
-        arm
-    }
-
     /// Adds to the end of a region that has been closed.
     pub fn within<T>(&mut self, region: &mut Region, lower: impl FnOnce(&mut Self) -> T) -> T {
         self.body.open(std::mem::take(region));
@@ -373,7 +361,7 @@ impl<'a> Lowerer<'a> {
                     show_shape(&y.shape)
                 );
                 let error = self.shape_error(Code::DIMENSION_MISMATCH, message, &[&x, &y]);
-                return Err(self.report(error.note("to let an extent vary, declare it as `?`")));
+                return Err(self.report(error.help("to let an extent vary, declare it as `?`")));
             }
             let shape = sizes().map(|(a, b)| (a == b).then(|| a.clone())).collect();
             positions.push((x.value != y.value).then(|| self.add_result(join, [x.value, y.value], x.dtype, shape)));

@@ -227,19 +227,19 @@ impl<'a> Lowerer<'a> {
         }
     }
 
-    /// Lowers a function's body into the current region. `announce` is first told its declared result.
+    /// Lowers a function's body into the current region. `announce` first gets its declared result, which it may narrow.
     pub fn run(
         &mut self,
         invocation: Invocation<'a>,
-        announce: impl FnOnce(&mut Self, &Ty<'a>) -> Lowered<'a, ()>,
+        announce: impl FnOnce(&mut Self, &mut Ty<'a>) -> Lowered<'a, ()>,
     ) -> Lowered<'a> {
         let def = invocation.closure.def;
         self.functions.entry(def).or_insert((Val::Unknown, true)).1 = true;
         let ending = self.in_frame(Frame::new(def.file), |this| {
             this.frame.summary = this.summary(def);
             this.enclosed(|this| {
-                let result = this.enter(invocation)?;
-                announce(this, &result)?;
+                let mut result = this.enter(invocation)?;
+                announce(this, &mut result)?;
                 this.frame.extents_may_differ = this.leaves_extents_open(&result);
                 let (used, declared) = (!result.is_unit(), result.form != Form::Any);
                 this.frame.result = Some(Rc::new(result));
@@ -253,7 +253,7 @@ impl<'a> Lowerer<'a> {
                 this.at(tail.map_or(def.name.span, |tail| tail.span), |this| this.return_value(&value))
             })
         })?;
-        Ok(ending.returned.unwrap_or(Val::Unknown))
+        ending.returned.or(ending.value).ok_or_else(|| Stop::Exit(Box::default()))
     }
 
     /// Declares all that a body starts with, and gives its declared result.

@@ -164,7 +164,7 @@ impl<'a> Lowerer<'a> {
                 }
                 if let Some(checked) = self.with_shape(x, &shape) {
                     let origin = if mode == Mode::Annotation && x.literal { ty.span } else { checked.origin };
-                    return Ok(Tensor { origin, ..checked }.into());
+                    return Ok(Tensor { origin, literal: checked.literal && x.rank() == 0, ..checked }.into());
                 }
                 let solved = Ty { form: Form::Tensor(*dtype, shape.into_iter().map(Some).collect()), span: ty.span };
                 Err(self.mismatch(shape_code(x, mode, Code::DIMENSION_MISMATCH), value, &solved))
@@ -209,7 +209,7 @@ impl<'a> Lowerer<'a> {
         for (model, x) in self.zip(like, value, false)? {
             let Some(checked) = self.with_shape(&x, &model.shape) else {
                 let (expected, found) = (show_shape(&model.shape), show_shape(&x.shape));
-                let message = format!("the elements of an array must have equal shapes, but {found} is not {expected}");
+                let message = format!("expected the shape {expected}, found {found}");
                 return self.fail_shapes(Code::DIMENSION_MISMATCH, message, &[&model, &x]);
             };
             leaves.push(checked);

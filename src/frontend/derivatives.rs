@@ -1,6 +1,6 @@
 //! `grad`, `value_and_grad`, `vjp` and `backward`, as a `watch` on each target and a `backward` op.
 
-use super::body::Shared;
+use super::body::{Shared, partial};
 use super::calls::Arg;
 use super::lowerer::{Lowered, Lowerer, Stop, counted};
 use super::value::{Callee, Derivative, Tensor, Val, Wrt};
@@ -71,7 +71,7 @@ impl<'a> Lowerer<'a> {
         if loss.rank() > 0 {
             let message = format!("a gradient is taken of a scalar, but this is {}", self.describe(value));
             let error = self.shape_error(Code::RANK_MISMATCH, message, &[&loss]);
-            return Err(self.report(error.note("reduce it with `sum` or `mean`, or use `vjp`")));
+            return Err(self.report(error.help("reduce it with `sum` or `mean`, or use `vjp`")));
         }
         Ok(loss)
     }
@@ -87,7 +87,7 @@ impl<'a> Lowerer<'a> {
     fn pull_back(&mut self, outputs: &[Tensor], cotangents: &[Tensor], targets: &Val<'a>) -> Val<'a> {
         let args = outputs.iter().chain(cotangents).chain(&targets.leaves()).map(|x| x.value).collect();
         let gradients = targets.map(&mut |x| {
-            Tensor::new(self.fresh_value(x.dtype, &super::body::partial(&x.shape)), x.dtype, x.shape.clone(), x.origin)
+            Tensor::new(self.fresh_value(x.dtype, &partial(&x.shape)), x.dtype, x.shape.clone(), x.origin)
         });
         let results = gradients.leaves().iter().map(|x| x.value).collect();
         self.push(Op::Backward { outputs: outputs.len() }, args, Vec::new(), results);

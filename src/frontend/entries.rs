@@ -9,7 +9,7 @@ use super::program::Definition;
 use super::sizes::{Size, Symbol};
 use super::types::{Form, Names, Ty};
 use super::value::{Callee, Def, Kind, Tensor, Val};
-use crate::diagnostics::{Code, Diagnostic, Span};
+use crate::diagnostics::{Code, Diagnostic, Span, list};
 use crate::ir::{DType, Dim, FuncId, Port, Signature};
 use crate::syntax::ast::{self, ItemKind};
 use indexmap::IndexSet;
@@ -32,7 +32,7 @@ impl<'a> Lowerer<'a> {
         if ids.is_empty() && self.diagnostics.is_empty() && *entries == Entries::Public {
             let hint =
                 "write `fn main`, make a function with concrete parameter types `pub`, or name one with `--entry`";
-            self.diagnostics.push(Diagnostic::plain("the program has no entry").note(hint));
+            self.diagnostics.push(Diagnostic::plain("the program has no entry").help(hint));
         }
         self.check_the_rest().map(|()| ids)
     }
@@ -68,9 +68,9 @@ impl<'a> Lowerer<'a> {
                         self.definition(0, name)
                     else {
                         let known: Vec<_> = functions.clone().map(|(_, def)| &*def.ast.name.name).collect();
-                        let error =
-                            self.unknown_name(format!("there is no function `{name}`"), name, known.iter().copied());
-                        self.diagnostics.push(error.note(entry_hint(&known)));
+                        let error = self.error(Code::UNDEFINED_NAME, format!("there is no function `{name}`"));
+                        let help = format!("name one with `--entry`; the file has {}", list(known.iter().copied()));
+                        self.diagnostics.push(error.suggest(name, known).help(help));
                         continue;
                     };
                     chosen.push((Def { ast, file }, true));
@@ -193,13 +193,6 @@ impl<'a> Lowerer<'a> {
         }
         let (templates, names) = self.param_templates(function)?;
         self.run_root(function, &templates, names, false)
-    }
-}
-
-fn entry_hint(functions: &[&str]) -> String {
-    match functions {
-        [] => "the file defines no function".to_owned(),
-        _ => format!("name one with `--entry`; the file has `{}`", functions[..functions.len().min(8)].join("`, `")),
     }
 }
 

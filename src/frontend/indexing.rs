@@ -7,6 +7,7 @@ use super::value::{Kind, Tensor, Val};
 use crate::diagnostics::{Code, Span};
 use crate::ir::{Compare, Op, Value};
 use crate::syntax::ast::{Expr, ExprKind, Index};
+use std::rc::Rc;
 
 pub enum Subscript {
     At(Size, Span),
@@ -236,9 +237,9 @@ impl<'a> Lowerer<'a> {
         })
     }
 
-    /// Code that a constant condition rules out may hold what would fail.
+    /// A condition may guard against the very error, so code under one is left to the check at run time.
     fn refuse_if(&mut self, wrong: bool, message: impl FnOnce() -> String) -> Lowered<'a, ()> {
-        if wrong && !self.unreachable { self.fail(Code::OUT_OF_BOUNDS, message()) } else { Ok(()) }
+        if wrong && !self.body.is_conditional() { self.fail(Code::OUT_OF_BOUNDS, message()) } else { Ok(()) }
     }
 
     /// Also checks the bounds that `slice` cannot, because it is given only a start and a length.
@@ -261,7 +262,7 @@ impl<'a> Lowerer<'a> {
 }
 
 /// The known elements of a part of a list, such as `x.shape[1:]`.
-fn known_part(x: &Tensor, subscripts: &[Subscript]) -> Option<std::rc::Rc<[Size]>> {
+fn known_part(x: &Tensor, subscripts: &[Subscript]) -> Option<Rc<[Size]>> {
     let known = x.known.as_ref().filter(|_| x.rank() == 1)?;
     let position = |size: &Size| usize::try_from(size.constant()?).ok();
     let range = match subscripts {

@@ -1,12 +1,12 @@
 //! A function of the IR for each set of argument types that a function of the source is called with.
 
-use super::body::{Body, Draft, MAX_KNOWN_WEIGHT, partial};
+use super::body::{Draft, MAX_KNOWN_WEIGHT, partial};
 use super::calls::{Arg, Invocation};
 use super::conform::Mode;
 use super::dtypes::TypeVar;
 use super::lowerer::{Lowered, Lowerer, Stop, recover};
 use super::sizes::{Size, Symbol};
-use super::types::{Form, Ty};
+use super::types::Ty;
 use super::value::{Callee, Def, Kind, Tensor, Val};
 use crate::diagnostics::{Code, Diagnostic};
 use crate::ir::{DType, FuncId, Op, Value};
@@ -68,8 +68,10 @@ pub struct Instances<'a> {
     active: Vec<(Def<'a, ast::Function>, Rc<[Option<i64>]>)>,
     /// The functions that need the values of integer or `bool` arguments, as an axis say.
     need_values: FxHashSet<Def<'a, ast::Function>>,
-    /// The instances that were called from inside themselves with no result declared, and so taken to give none.
-    assumed_unit: FxHashSet<FuncId>,
+    /// The instances that were called from inside themselves.
+    recursive: FxHashSet<FuncId>,
+    /// The results of those among them whose declared result leaves the type open.
+    inferred: FxHashMap<Key<'a>, Ty<'a>>,
     /// Where the copies of each imported module's functions start.
     pub imported: FxHashMap<usize, u32>,
 }
@@ -124,7 +126,7 @@ impl<'a> Lowerer<'a> {
                     self.instances.need_values.insert(def);
                     self.diagnostics.truncate(errors);
                 }
-                instance => return self.emit_call(def, &instance?, &inputs, &specialization),
+                instance => return self.emit_call(&instance?, &inputs, &specialization),
             }
         }
     }
@@ -175,9 +177,10 @@ impl<'a> Lowerer<'a> {
 
     /// Lowers a function of the IR, whose results are the tensors of the value that `lower` gives.
     pub fn draft(&mut self, id: FuncId, name: &str, lower: impl FnOnce(&mut Self) -> Lowered<'a>) -> Lowered<'a> {
-        let outer = std::mem::take(&mut self.body);
+        let inner = self.body.callee();
+        let outer = std::mem::replace(&mut self.body, inner);
         let result = recover(lower(self)).and_then(|result| self.bounded(result));
-        let mut body: Body = std::mem::replace(&mut self.body, outer);
+        let mut body = std::mem::replace(&mut self.body, outer);
         let result = result?;
         body.innermost.region.results = result.all_tensors().iter().map(|x| x.value).collect();
         self.drafts[id.index()] = Some(Draft::Lowered { name: name.to_owned(), body: Box::new(body), signature: None });
@@ -194,27 +197,30 @@ impl<'a> Lowerer<'a> {
         let (first_variable, errors) = (self.dtypes.next(), self.diagnostics.len());
         let mut instance = Instance { id, symbols: Rc::default(), result: Val::Unknown, error: None };
         self.instances.active.push((def, specialization.constants.clone().into()));
-        let result = self.draft(id, &def.name.name, |this| {
-            let (params, symbols) = this.params_for(inputs, &key.1, &specialization.sizes);
-            instance.symbols = Rc::new(symbols);
-            let [callee, args @ ..] = &params.as_group().expect("it is a tuple").items[..] else {
-                unreachable!("it has a callee")
-            };
-            let Some((Callee::Source(closure), captures)) = callee.as_function() else { unreachable!("it is one") };
-            let args: Vec<_> = args.iter().map(|arg| Arg::positional(arg.clone(), this.span)).collect();
-            let invocation = this.invocation(closure, captures, &args, Mode::Trusted)?;
-            this.run(invocation, |this, declared| {
-                let result = if declared.form == Form::Any { Val::unit() } else { this.template(declared, "")? };
-                this.instances.known.insert(key.clone(), Instance { result, ..instance.clone() });
-                Ok(())
-            })
-        });
+        let result =
+            self.draft(id, &def.name.name, |this| this.run_instance(key, inputs, specialization, &mut instance));
         self.instances.active.pop();
         self.instances.known.remove(key);
-        instance.result = result?;
-        if self.instances.assumed_unit.contains(&id) && !instance.result.is_unit() && !instance.result.has_unknown() {
-            self.diagnostics.truncate(errors);
-            self.at(def.name.span, |this| this.needs_result_type::<()>(def)).ok();
+        let recursive = self.instances.recursive.contains(&id);
+        let provisional = recursive && instance.result.has_unknown();
+        if provisional || (recursive && result.is_err()) {
+            // The instances made since may call this one, which will not be used.
+            self.instances.known.retain(|_, other| other.id < id);
+        }
+        instance.result = match result {
+            Err(Stop::Exit(_)) if provisional => Val::unit(),
+            result => result?,
+        };
+        if provisional && self.diagnostics.len() == errors {
+            if self.instances.inferred.insert(key.clone(), Ty::of(&instance.result).with_any_extents()).is_some() {
+                let message = format!("cannot infer the result of `{}`, which is recursive", def.name.name);
+                return self.fail_with_hint(
+                    Code::CANNOT_INFER,
+                    message,
+                    "it may hold only tensors, tuples and structs",
+                );
+            }
+            return self.instantiate(key, inputs, specialization);
         }
         instance.error = self.diagnostics.get(errors).cloned();
         // A literal in the result may take another type at each call.
@@ -224,13 +230,31 @@ impl<'a> Lowerer<'a> {
         Ok(instance)
     }
 
-    fn needs_result_type<T>(&mut self, def: Def<'a, ast::Function>) -> Lowered<'a, T> {
-        let message = format!("cannot infer the result of `{}`, which is recursive", def.name.name);
-        self.fail_with_hint(
-            Code::CANNOT_INFER,
-            message,
-            "declare its element type and rank, as in `-> Tensor<f32, [?]>`",
-        )
+    /// Lowers the body, with `instance` made known for the calls inside it.
+    fn run_instance(
+        &mut self,
+        key: &Key<'a>,
+        inputs: &Val<'a>,
+        specialization: &Specialization<'a>,
+        instance: &mut Instance<'a>,
+    ) -> Lowered<'a> {
+        let (params, symbols) = self.params_for(inputs, &key.1, &specialization.sizes);
+        instance.symbols = Rc::new(symbols);
+        let (callee, args) =
+            params.as_group().and_then(|inputs| inputs.items.split_first()).expect("the callee is first");
+        let Some((Callee::Source(closure), captures)) = callee.as_function() else {
+            unreachable!("only source has instances")
+        };
+        let args: Vec<_> = args.iter().map(|arg| Arg::positional(arg.clone(), self.span)).collect();
+        let invocation = self.invocation(closure, captures, &args, Mode::Trusted)?;
+        self.run(invocation, |this, declared| {
+            if let Some(inferred) = this.instances.inferred.get(key) {
+                *declared = inferred.clone();
+            }
+            instance.result = this.template(declared, "")?;
+            this.instances.known.insert(key.clone(), instance.clone());
+            Ok(())
+        })
     }
 
     /// The callee's view of `inputs`, with a parameter for each tensor.
@@ -270,7 +294,6 @@ impl<'a> Lowerer<'a> {
 
     fn emit_call(
         &mut self,
-        def: Def<'a, ast::Function>,
         instance: &Instance<'a>,
         inputs: &Val<'a>,
         specialization: &Specialization<'a>,
@@ -282,11 +305,10 @@ impl<'a> Lowerer<'a> {
             return Err(Stop::Failed);
         }
         if self.drafts[instance.id.index()].is_none() {
+            self.instances.recursive.insert(instance.id);
             if instance.result.has_unknown() {
-                return self.needs_result_type(def);
-            }
-            if def.result.is_none() {
-                self.instances.assumed_unit.insert(instance.id);
+                // For now this call never returns, so that the other paths tell what the result is.
+                return Err(Stop::Exit(Box::default()));
             }
         }
         let args = inputs.all_tensors().iter().map(|x| x.value).collect();

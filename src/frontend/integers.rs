@@ -29,8 +29,16 @@ impl<'a> Lowerer<'a> {
 
     pub fn as_extent(&mut self, value: &Val<'a>) -> Lowered<'a, Size> {
         let size = self.as_size(value)?;
-        self.check_extent(&size, i64::from(matches!(value, Val::Tensor(x) if x.literal)))?;
-        Ok(size)
+        self.extent(size, matches!(value, Val::Tensor(x) if x.literal))
+    }
+
+    /// Only a computed extent may be 0. Under a condition, a negative one fails when it is reached.
+    pub fn extent(&mut self, size: Size, literal: bool) -> Lowered<'a, Size> {
+        if literal || !self.body.is_conditional() || size.constant().is_none() {
+            return self.check_extent(&size, literal.into()).map(|()| size);
+        }
+        self.assert_ordered(&Size::ZERO, &size, &["the extent ", " is negative"], &[&size]);
+        Ok(size.clamp_constant())
     }
 
     /// A list, a tuple, a matrix in row-major order, or one integer.
@@ -44,7 +52,7 @@ impl<'a> Lowerer<'a> {
             _ => return self.expected("a list of integers", value),
         };
         let wide = self.dtypes.unify(x.dtype, TypeVar::I64);
-        if let Some(known) = x.known.as_ref().filter(|_| wide || x.literal) {
+        if let Some(known) = x.known.as_ref().filter(|_| wide || x.fits_any_integer()) {
             return Ok(known.to_vec());
         }
         let count = Size::product(&x.shape);

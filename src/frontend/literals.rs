@@ -1,5 +1,6 @@
 //! Numbers and lists. A number stays text until its element type is settled, so that it is rounded only once.
 
+use super::conform::common_shape;
 use super::dtypes::{TypeVar, is_number};
 use super::lowerer::{Lowered, Lowerer, MAX_WEIGHT};
 use super::sizes::{Size, show_shape};
@@ -155,8 +156,7 @@ impl<'a> Lowerer<'a> {
     fn stack(&mut self, parts: &[Tensor]) -> Lowered<'a, Tensor> {
         let first = &parts[0];
         self.check_rank(first.rank() + 1)?;
-        if let Some(other) = parts.iter().find(|part| super::conform::common_shape(&first.shape, &part.shape).is_none())
-        {
+        if let Some(other) = parts.iter().find(|part| common_shape(&first.shape, &part.shape).is_none()) {
             let (a, b) = (show_shape(&first.shape), show_shape(&other.shape));
             let message = format!("the elements of this list have different shapes: {a} and {b}");
             return self.fail_shapes(Code::LITERAL_SHAPE, message, &[first, other]);

@@ -143,8 +143,7 @@ impl<'a> Lowerer<'a> {
     /// Lowers the body on the assumption that extents stay as they are. `None` when it is seen to be wrong.
     fn lap(&mut self, header: &Header<'a>, slots: &BTreeSet<Slot>, body: &'a Block) -> Lowered<'a, Option<Lap<'a>>> {
         let (mut index, mut params, mut entered) = (None, Vec::new(), Vec::new());
-        let never = matches!(header, Header::Counted { start, end, .. } if start.minus(end).is_nonnegative());
-        let arm = self.guarded_arm(never, |this| {
+        let arm = self.arm(|this| {
             for &slot in slots {
                 let value = this.frame.variables[slot].value.clone().map(&mut |x| {
                     let fixed = |axis| !this.frame.varying.contains(&(body.span, params.len(), axis));

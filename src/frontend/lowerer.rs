@@ -14,6 +14,7 @@ use crate::ir::{DType, Value};
 use crate::syntax::{MAX_NESTING, ast};
 use indexmap::{IndexMap, IndexSet};
 use rustc_hash::FxHashMap;
+use std::fmt::Display;
 use std::rc::Rc;
 
 const MAX_ERRORS: usize = 50;
@@ -65,8 +66,7 @@ pub struct Lowerer<'a> {
     pub constants: Vec<Def<'a, ast::Const>>,
     /// The position of a call in here is its seed.
     pub unseeded_calls: IndexSet<Span>,
-    /// Whether a condition that is known to be false guards this code.
-    pub unreachable: bool,
+
     summaries: FxHashMap<Def<'a, ast::Function>, Rc<Summary<'a>>>,
     depth: usize,
     pub fuel: usize,
@@ -91,7 +91,7 @@ impl<'a> Lowerer<'a> {
             functions: IndexMap::new(),
             constants: Vec::new(),
             unseeded_calls: scan::unseeded_calls(program.files.iter().flat_map(|file| &file.items)),
-            unreachable: false,
+
             summaries: FxHashMap::default(),
             depth: 0,
             fuel: BASE_FUEL + FUEL_PER_BYTE * program.bytes,
@@ -170,13 +170,8 @@ impl<'a> Lowerer<'a> {
         Err(self.report(self.error(code, message)))
     }
 
-    pub fn fail_with_hint<T>(
-        &mut self,
-        code: Code,
-        message: impl Into<String>,
-        hint: impl Into<String>,
-    ) -> Lowered<'a, T> {
-        Err(self.report(self.error(code, message).note(hint)))
+    pub fn fail_with_hint<T>(&mut self, code: Code, message: impl Into<String>, hint: impl Display) -> Lowered<'a, T> {
+        Err(self.report(self.error(code, message).help(hint)))
     }
 
     /// An error that shows where the shape of each tensor comes from.
@@ -191,33 +186,17 @@ impl<'a> Lowerer<'a> {
         Err(self.report(self.shape_error(code, message, tensors)))
     }
 
-    /// An error for a name that is not among `candidates`, with the closest one that is.
-    pub fn unknown_name<'n>(
-        &self,
-        message: String,
-        name: &str,
-        candidates: impl IntoIterator<Item = &'n str>,
-    ) -> Diagnostic {
-        let length = name.chars().count();
-        let tolerance = if length < 2 { 0 } else { (length / 3).max(1) };
-        let near = candidates.into_iter().filter(|candidate| candidate.len().abs_diff(name.len()) <= 4 && length < 64);
-        let distance = |candidate: &str| strsim::osa_distance(&name.to_lowercase(), &candidate.to_lowercase());
-        let error = self.error(Code::UNDEFINED_NAME, message);
-        match near.map(|candidate| (distance(candidate), candidate)).min_by_key(|&(distance, _)| distance) {
-            Some((distance, closest)) if distance <= tolerance && closest != name => {
-                error.note(format!("did you mean `{closest}`?"))
-            }
-            _ => error,
-        }
-    }
-
+    /// Reports a name that is not among `candidates`, with the closest one that is.
     pub fn fail_unknown<'n, T>(
         &mut self,
         message: String,
         name: &str,
         candidates: impl IntoIterator<Item = &'n str>,
     ) -> Lowered<'a, T> {
-        Err(self.report(self.unknown_name(message, name, candidates)))
+        Err(self.report(
+            self.error(Code::UNDEFINED_NAME, message)
+                .suggest(name, candidates.into_iter().filter(|&other| other != name)),
+        ))
     }
 
     pub fn expected<T>(&mut self, what: &str, found: &Val<'a>) -> Lowered<'a, T> {
@@ -262,7 +241,7 @@ impl<'a> Lowerer<'a> {
         }
     }
 
-    pub fn describe_tensor(&mut self, dtype: TypeVar, shape: &[impl std::fmt::Display]) -> String {
+    pub fn describe_tensor(&mut self, dtype: TypeVar, shape: &[impl Display]) -> String {
         let dtype = self.dtypes.name(dtype);
         if shape.is_empty() { format!("`{dtype}`") } else { format!("`Tensor<{dtype}, {}>`", show_shape(shape)) }
     }

@@ -26,6 +26,8 @@ mod program;
 mod scan;
 mod sizes;
 mod statements;
+#[cfg(test)]
+mod tests;
 mod types;
 mod value;
 mod variables;

@@ -154,10 +154,9 @@ impl<'a> Lowerer<'a> {
             return self.fail(Code::TYPE_MISMATCH, "`as` converts to an element type, such as `f32`");
         };
         let plain = x.literal && !matches!(operand.kind, ExprKind::Name(_) | ExprKind::Binary(..));
-        let fits_any_integer =
-            x.known.iter().flat_map(|known| known.iter()).all(|size| matches!(size, Size::Const(0..256)));
+
         let float = self.dtypes.resolve(x.dtype).is_float();
-        if plain && (float || fits_any_integer || self.dtypes.settled(*dtype) == Some(DType::I64)) {
+        if plain && (float || x.fits_any_integer() || self.dtypes.settled(*dtype) == Some(DType::I64)) {
             self.dtypes.unify(x.dtype, *dtype);
         }
         let cast = self.cast(&x, *dtype).into();

@@ -72,13 +72,25 @@ impl<'a> Ty<'a> {
 
     /// Keeps only the constant extents, so that it means the same in any function.
     pub fn erased(&self) -> Ty<'a> {
-        let keep = |size: &Option<Size>| size.clone().filter(|size| size.constant().is_some());
-        let all = |types: &[Ty<'a>]| types.iter().map(Ty::erased).collect();
+        self.keeping(|size| size.constant().is_some())
+    }
+
+    pub fn with_any_extents(&self) -> Ty<'a> {
+        self.keeping(|_| false)
+    }
+
+    fn keeping(&self, keep: fn(&Size) -> bool) -> Ty<'a> {
+        let all = |types: &[Ty<'a>]| types.iter().map(|ty| ty.keeping(keep)).collect();
         let form = match &self.form {
-            Form::Tensor(dtype, shape) => Form::Tensor(*dtype, shape.iter().map(keep).collect()),
+            Form::Tensor(dtype, shape) => {
+                Form::Tensor(*dtype, shape.iter().map(|size| size.clone().filter(keep)).collect())
+            }
             Form::Tuple(parts) => Form::Tuple(all(parts)),
-            Form::Array(element, length) => Form::Array(Box::new(element.erased()), keep(length)),
-            Form::Function(params, result) => Form::Function(all(params), Box::new(result.erased())),
+            Form::Array(element, length) => Form::Array(
+                Box::new(element.keeping(keep)),
+                length.clone().filter(|length| length.constant().is_some()),
+            ),
+            Form::Function(params, result) => Form::Function(all(params), Box::new(result.keeping(keep))),
             other => other.clone(),
         };
         Ty { form, span: self.span }

@@ -149,6 +149,11 @@ impl Tensor {
         self.known.as_ref().filter(|_| self.rank() == 0)?.first()
     }
 
+    /// Whether its elements are known, and the same in every integer type.
+    pub fn fits_any_integer(&self) -> bool {
+        self.known.as_ref().is_some_and(|known| known.iter().all(|size| matches!(size, Size::Const(0..256))))
+    }
+
     pub fn knowing(self, size: Option<Size>) -> Tensor {
         Tensor { known: size.map(|size| Rc::from([size])), ..self }
     }

@@ -78,13 +78,13 @@ impl Parser<'_> {
             let span = self.advance();
             if level(op) == Level::Comparison && last == Some(Level::Comparison) {
                 let error = Diagnostic::error(Code::SYNTAX, span, "comparisons cannot be chained");
-                return Err(self.report(error.note("join them with `&&`")));
+                return Err(self.report(error.help("join them with `&&`")));
             }
             let operand = self.operand()?;
             let (right, inner) = self.chain(operand, level(op))?;
             if level(op) == Level::Sum && [last, inner].contains(&Some(Level::Bits)) {
                 let warning = Diagnostic::warning(span, "bit operators bind tighter than `+` and `-`, unlike in C");
-                self.warn(warning.note("add parentheses"));
+                self.warn(warning.help("add parentheses"));
             }
             last = Some(level(op));
             rest.push((op, right));

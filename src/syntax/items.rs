@@ -87,7 +87,7 @@ impl Parser<'_> {
         if !BUILT_IN_MODULES.contains(&&*module.name) {
             let message = format!("there is no built-in module `{}`", module.name);
             let error = Diagnostic::error(Code::UNDEFINED_NAME, module.span, message);
-            return Err(self.report(error.note(format!("to import a file, write `import \"{}.mind\";`", module.name))));
+            return Err(self.report(error.help(format!("to import a file, write `import \"{}.mind\";`", module.name))));
         }
         while self.eat(".") || self.eat_path_separator() {
             if self.eat("{") {

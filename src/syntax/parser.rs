@@ -167,7 +167,7 @@ impl<'a> Parser<'a> {
         }
         let message = format!("this is nested more than {MAX_NESTING} levels deep");
         let reported =
-            self.report(Diagnostic::error(Code::LIMIT, self.span(), message).note("name parts of it with `let`"));
+            self.report(Diagnostic::error(Code::LIMIT, self.span(), message).help("name parts of it with `let`"));
         self.give_up();
         Err(reported)
     }

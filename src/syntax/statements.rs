@@ -40,7 +40,7 @@ impl Parser<'_> {
 
     fn dropped_negation(&mut self, minus: Span) {
         let error = Diagnostic::error(Code::SYNTAX, minus, "this statement starts with `-` and its value is dropped");
-        self.report(error.note("to continue the line above, end that line with the `-`"));
+        self.report(error.help("to continue the line above, end that line with the `-`"));
     }
 
     fn statement(&mut self) -> Parsed<Option<Statement>> {

@@ -1,1 +1,164 @@
-//! End-to-end tests: language.
+//! The language, through programs that assert their own results, and the examples.
+
+use crate::support::{BACKENDS, Folder, repository};
+
+fn path(relative: &str) -> String {
+    repository(relative).to_str().unwrap().to_owned()
+}
+
+/// Runs the `#[test]` functions of a file in `language/` on every back end.
+fn passes(name: &str) {
+    let file = path(&format!("tests/e2e/language/{name}.mind"));
+    let count = std::fs::read_to_string(&file).unwrap().matches("#[test]").count();
+    for backend in BACKENDS {
+        let report = Folder::new().mindc(&["test", &file, "--backend", backend]).succeeds();
+        assert!(report.contains(&format!("{count} passed; 0 failed")), "{backend}: {report}");
+    }
+}
+
+#[test]
+fn control_flow() {
+    passes("control_flow");
+}
+
+#[test]
+fn functions() {
+    passes("functions");
+}
+
+#[test]
+fn tensors() {
+    passes("tensors");
+}
+
+#[test]
+fn derivatives() {
+    passes("derivatives");
+}
+
+#[test]
+fn errors_are_reported_on_their_lines() {
+    for name in ["errors.mind", "shape_errors.mind"] {
+        let source = std::fs::read_to_string(repository("tests/e2e/language").join(name)).unwrap();
+        let marks = source.lines().zip(1..).filter_map(|(line, number)| Some((number, line.split_once(" //~ ")?.1)));
+        // The marks are removed, because messages quote the source.
+        let bare: Vec<_> = source.lines().map(|line| line.split(" //~ ").next().unwrap()).collect();
+        let stderr = Folder::with_program(&bare.join("\n")).mindc(&["check", "case.mind"]).stderr();
+        let mut errors = stderr.split("error[").skip(1);
+        for (line, mark) in marks {
+            let error = errors.next().unwrap_or_else(|| panic!("{name}:{line} has no error"));
+            let (code, text) = mark.split_at(5);
+            let fits =
+                error.starts_with(code) && error.contains(&format!("case.mind:{line}:")) && error.contains(text.trim());
+            assert!(fits, "{name}:{line} should get {mark}, but the next error is {error}");
+        }
+        assert_eq!(errors.next(), None);
+    }
+}
+
+#[test]
+fn a_shape_error_shows_where_both_shapes_come_from() {
+    let source = "fn project(x: Tensor, w: Tensor) -> Tensor { x @ w }\n\
+                  pub fn f(\n  x: Tensor<f32, [n, 3]>,\n  w: Tensor<f32, [4, 5]>,\n) { project(relu(x), w) }";
+    Folder::with_program(source).mindc(&["check", "case.mind"]).fails_with(&[
+        "error[E3003]: cannot multiply [n, 3] by [4, 5]",
+        "the shape [n, 3] comes from here",
+        "the shape [4, 5] comes from here",
+        "in this call of `project`",
+    ]);
+}
+
+#[test]
+fn what_cannot_be_decided_is_checked_at_run_time() {
+    let prelude = "struct S { v: f32 } fn pair(a: Tensor<f32, [n]>, b: Tensor<f32, [n]>) { b }\n\
+                   fn halve(a: Tensor<f32, [2 * n]>) { a }";
+    for (body, good, bad) in [
+        ("x[:k:2]", "3", "4"),
+        ("x[1:k]", "0", "-1"),
+        ("x[k:]", "3", "4"),
+        ("x[::k]", "1", "0"),
+        ("zeros([k])", "0", "-1"),
+        ("pair(x, ones([k]))", "3", "1"),
+        ("halve(x[:k])", "2", "3"),
+        ("[S { v: 1.0 }; 2][k].v", "1", "2"),
+        ("if k > 0 { [1.0][1] } else { 0.0 }", "0", "1"),
+    ] {
+        let folder = Folder::with_program(&format!("{prelude}\nfn main(x: Tensor<f32, [n]>, k: i64) {{ {body} }}"));
+        for backend in BACKENDS {
+            let run = |k| {
+                folder.mindc(&[
+                    "run",
+                    "case.mind",
+                    "--backend",
+                    backend,
+                    "--input=x=[1, 2, 3]",
+                    &format!("--input=k={k}"),
+                ])
+            };
+            run(good).succeeds();
+            run(bad).fails_with(&["E6001"]);
+        }
+    }
+}
+
+#[test]
+fn files_import_each_others_public_items() {
+    let folder = Folder::with_program(
+        "import \"other.mind\";\npub const K = 2;\nprint(scaled(Pair { a: 1, b: 2.5 }), (1, true))",
+    );
+    let other = "import \"case.mind\";\npub struct Pair { a: i64, b: f32 }\nfn hidden() { K }\n\
+                 pub fn scaled(p: Pair) -> Pair { Pair { a: p.a * hidden(), ..p } }";
+    folder.write("other.mind", other);
+    assert_eq!(folder.mindc(&["run", "case.mind", "--backend=interp"]).succeeds(), "Pair { a: 2, b: 2.5 } (1, true)\n");
+    folder.write("private.mind", "import \"other.mind\";\nhidden()");
+    folder.mindc(&["check", "private.mind"]).fails_with(&["E2002", "`hidden` is private"]);
+}
+
+#[test]
+fn layout_local_names_and_dead_code_leave_the_artifact_alone() {
+    let artifact = |source: &str| {
+        let folder = Folder::with_program(source);
+        folder.mindc(&["case.mind", "--emit=mic3", "-o", "out.mic3"]).succeeds();
+        folder.read("out.mic3")
+    };
+    let plain = "const C: f32 = 2.0; fn g(a: Tensor) { a * C }\n\
+                 pub fn f(x: Tensor<f32, [n]>, k: i64) { let h = |v| g(v) + x; assert k > 0; h(x)[:k] }";
+    let noisy = "const TWO: f32 = 2.0;\nfn unused() { 1 }\nfn helper(b: Tensor) { b * TWO } // doubles\n\
+                 pub fn f(x: Tensor<f32, [n]>, k: i64) {\n let dead = exp(x) * TWO;\n\
+                 let add = |w| { let also = dead + 1.0; helper(w) + x };\n assert k > 0;\n add(x)[:k]\n}";
+    assert_eq!(artifact(plain), artifact(noisy));
+    assert_ne!(artifact(plain), artifact(&plain.replace("2.0", "3.0")));
+}
+
+/// Each example asserts its own result too.
+fn last_line_of_example(name: &str, reads_digits: bool) -> String {
+    let (program, data) =
+        (path(&format!("examples/{name}.mind")), format!("--input=data={}", path("examples/data/digits.csv")));
+    let args = ["run", &program, &data];
+    Folder::new().mindc(&args[..2 + usize::from(reads_digits)]).succeeds().lines().last().unwrap().to_owned()
+}
+
+#[test]
+fn example_digits() {
+    assert!(last_line_of_example("digits", true).starts_with("test accuracy 0.97"));
+}
+
+#[test]
+fn example_cnn() {
+    assert!(last_line_of_example("cnn", true).starts_with("test accuracy 0.9"));
+}
+
+#[test]
+fn example_linear_regression() {
+    assert!(last_line_of_example("linear_regression", false).starts_with("bias 1.249"));
+}
+
+#[test]
+fn example_rnn() {
+    assert!(last_line_of_example("rnn", false).starts_with("error after training 0.001"));
+}
+
+#[test]
+fn example_ode_fit() {
+    assert_eq!(last_line_of_example("ode_fit", false), "after Newton's method [4.0, 0.3]");
+}

@@ -76,12 +76,13 @@ impl<'a> Lowerer<'a> {
             _ => &[],
         };
         self.read(args, position, |this, value| {
-            let sizes = this.as_sizes(value)?;
+            let mut sizes = this.as_sizes(value)?;
             this.check_rank(sizes.len())?;
-            for (axis, size) in sizes.iter().enumerate().filter(|(_, size)| !(infers && **size == Size::Const(-1))) {
+            for (axis, size) in sizes.iter_mut().enumerate().filter(|(_, size)| !(infers && **size == Size::Const(-1)))
+            {
                 let literal = matches!(value, Val::Tensor(x) if x.literal)
                     || written.get(axis).is_some_and(|part| matches!(part.kind, ExprKind::Int(_)));
-                this.check_extent(size, literal.into())?;
+                *size = this.extent(size.clone(), literal)?;
             }
             Ok(sizes)
         })

@@ -15,7 +15,7 @@ impl<'a> Lowerer<'a> {
         if a.rank() < 2 || b.rank() < 2 {
             let error =
                 self.shape_error(Code::RANK_MISMATCH, cannot_multiply(a, b, "`matmul` needs rank 2 or more"), &[a, b]);
-            return Err(self.report(error.note("for a vector, use `dot`")));
+            return Err(self.report(error.help("for a vector, use `dot`")));
         }
         let ((a_batch, a_matrix), (b_batch, b_matrix)) =
             (a.shape.split_at(a.rank() - 2), b.shape.split_at(b.rank() - 2));
