@@ -20,29 +20,38 @@ type Function<'a> = Def<'a, ast::Function>;
 impl<'a> Lowerer<'a> {
     /// Lowers the chosen entries, and checks everything else in the file.
     pub fn lower_program(&mut self, entries: &Entries) -> Lowered<'a, Vec<FuncId>> {
+        let mut candidates = self.candidates(entries);
+        let unmarked = candidates.is_empty() && *entries == Entries::Public;
+        if unmarked {
+            candidates.extend(self.own_functions().map(|(_, def)| (def, false)));
+        }
         let mut ids = Vec::new();
-        for (def, required) in self.candidates(entries) {
+        for (def, required) in candidates {
             match self.at(def.name.span, |this| this.entry(def, required)) {
                 Ok(id) => ids.extend(id),
-                Err(Stop::NeedsConstant(error)) => self.diagnostics.push(*error),
+                Err(Stop::NeedsConstant(error)) if !unmarked => self.diagnostics.push(*error),
                 Err(Stop::Aborted) => return Err(Stop::Aborted),
                 Err(_) => {}
             }
         }
+        self.check_the_rest()?;
         if ids.is_empty() && self.diagnostics.is_empty() && *entries == Entries::Public {
-            let hint =
-                "write `fn main`, make a function with concrete parameter types `pub`, or name one with `--entry`";
+            let hint = "write `fn main`, or a `pub fn` whose parameter types are concrete";
             self.diagnostics.push(Diagnostic::plain("the program has no entry").help(hint));
         }
-        self.check_the_rest().map(|()| ids)
+        Ok(ids)
+    }
+
+    fn own_functions(&self) -> impl Iterator<Item = (&'a ast::Item, Function<'a>)> + Clone + use<'a> {
+        self.program.files[0].items.iter().filter_map(|item| match &item.kind {
+            ItemKind::Function(ast) => Some((item, Def { ast, file: 0 })),
+            _ => None,
+        })
     }
 
     /// Each with whether it is an error if it cannot be an entry.
     fn candidates(&mut self, entries: &Entries) -> Vec<(Function<'a>, bool)> {
-        let functions = self.program.files[0].items.iter().filter_map(|item| match &item.kind {
-            ItemKind::Function(ast) => Some((item, Def { ast, file: 0 })),
-            _ => None,
-        });
+        let functions = self.own_functions();
         let is_test = |item: &ast::Item| item.attributes.iter().any(|attribute| attribute.name == "test");
         let mut chosen = Vec::new();
         match entries {

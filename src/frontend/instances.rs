@@ -16,6 +16,8 @@ use std::rc::Rc;
 
 /// How many functions a program may be specialised to, besides one for each 16 bytes of its source.
 const BASE_INSTANCES: usize = 10_000;
+/// How deep a function that needs its constants may recur before those that change become run-time values.
+const EXACT_RECURSION_LEVELS: usize = 4;
 
 /// An extent or an integer as the callee sees it.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -44,7 +46,7 @@ struct Specialization<'a> {
     constants: Vec<Option<i64>>,
     /// The same for the call of this function that is being lowered. A constant that differs from it is not kept,
     /// so that a recursion ends up with one instance.
-    enclosing: Option<Rc<[Option<i64>]>>,
+    enclosing: Option<Constants>,
     keeps_values: bool,
 }
 
@@ -59,13 +61,14 @@ struct Instance<'a> {
     error: Option<Diagnostic>,
 }
 
+type Constants = Rc<[Option<i64>]>;
 type Key<'a> = (Def<'a, ast::Function>, Vec<Part<'a>>);
 
 #[derive(Default)]
 pub struct Instances<'a> {
     known: FxHashMap<Key<'a>, Instance<'a>>,
     /// The instances being lowered, with their constants.
-    active: Vec<(Def<'a, ast::Function>, Rc<[Option<i64>]>)>,
+    active: Vec<(Def<'a, ast::Function>, Constants)>,
     /// The functions that need the values of integer or `bool` arguments, as an axis say.
     need_values: FxHashSet<Def<'a, ast::Function>>,
     /// The instances that were called from inside themselves.
@@ -74,6 +77,16 @@ pub struct Instances<'a> {
     inferred: FxHashMap<Key<'a>, Ty<'a>>,
     /// Where the copies of each imported module's functions start.
     pub imported: FxHashMap<usize, u32>,
+}
+
+impl<'a> Instances<'a> {
+    fn start(&self, def: Def<'a, ast::Function>) -> Specialization<'a> {
+        let keeps_values = self.need_values.contains(&def);
+        let active: Vec<_> = self.active.iter().filter(|(active, _)| *active == def).collect();
+        let exact_levels = if keeps_values { EXACT_RECURSION_LEVELS } else { 0 };
+        let enclosing = active.last().filter(|_| active.len() > exact_levels).map(|(_, constants)| constants.clone());
+        Specialization { enclosing, keeps_values, ..Specialization::default() }
+    }
 }
 
 impl<'a> Specialization<'a> {
@@ -105,16 +118,7 @@ impl<'a> Lowerer<'a> {
         let inputs = self.bounded(Val::tuple([callee].into_iter().chain(invocation.args).collect()))?;
         let inputs = inputs.relocate(&mut Tensor::clone);
         loop {
-            let mut specialization = Specialization {
-                enclosing: self
-                    .instances
-                    .active
-                    .iter()
-                    .rfind(|(active, _)| *active == def)
-                    .map(|(_, constants)| constants.clone()),
-                keeps_values: self.instances.need_values.contains(&def),
-                ..Specialization::default()
-            };
+            let mut specialization = self.instances.start(def);
             self.specialize(&inputs, &mut specialization);
             let (key, errors) = ((def, std::mem::take(&mut specialization.parts)), self.diagnostics.len());
             let instance = match self.instances.known.get(&key) {

@@ -5,7 +5,7 @@ use super::lowerer::{Lowered, Lowerer, Stop};
 use super::sizes::Size;
 use super::value::{Kind, Tensor, Val};
 use crate::diagnostics::Code;
-use crate::ir::{DType, MAX_RANK, Scalar};
+use crate::ir::{DType, MAX_RANK};
 
 impl<'a> Lowerer<'a> {
     /// A scalar of any integer type. A literal becomes an `i64`.
@@ -17,9 +17,9 @@ impl<'a> Lowerer<'a> {
         if self.dtypes.unify(x.dtype, TypeVar::I64) {
             return Ok(self.scalar_size(x));
         }
-        let dtype = self.dtypes.resolve(x.dtype);
+        let is_i32 = self.dtypes.settled(x.dtype) == Some(DType::I32);
         match x.known_scalar() {
-            Some(&Size::Const(known)) if Scalar::int(dtype, known).as_i64() == known => Ok(Size::Const(known)),
+            Some(&Size::Const(known)) if is_i32 && i32::try_from(known).is_ok() => Ok(Size::Const(known)),
             _ => {
                 let widened = self.cast(x, TypeVar::I64);
                 Ok(self.scalar_size(&widened))

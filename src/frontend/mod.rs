@@ -42,11 +42,11 @@ use rustc_hash::FxHashSet;
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Entries {
     Named(Vec<String>),
-    /// `main`, and every `pub fn` whose parameter types are concrete.
+    /// `main`, and every `pub fn` whose parameter types are concrete. In a file with neither, every function counts.
     Public,
     /// The `#[test]` functions, in the order of the source.
     Tests,
-    /// Like [`Entries::Public`], but a file with no entry is fine.
+    /// `main` and the `pub fn`s, of which there may be none.
     Check,
 }
 

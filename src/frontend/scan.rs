@@ -119,12 +119,13 @@ fn index_parts(index: &Index) -> Vec<&Expr> {
     }
 }
 
-/// The variable that `x`, `x.field` or `x[i]` is a part of.
-pub fn root_name(place: &Expr) -> Option<&str> {
+/// Adds the variables that `x`, `x.field`, `x[i]` or a tuple of those is a part of.
+fn add_roots<'a>(place: &'a Expr, names: &mut impl Extend<&'a str>) {
     match &place.kind {
-        ExprKind::Name(name) => Some(name),
-        ExprKind::Field(base, _) | ExprKind::Index(base, _) => root_name(base),
-        _ => None,
+        ExprKind::Name(name) => names.extend([&**name]),
+        ExprKind::Field(base, _) | ExprKind::Index(base, _) => add_roots(base, names),
+        ExprKind::Tuple(parts) => parts.iter().for_each(|part| add_roots(part, names)),
+        _ => {}
     }
 }
 
@@ -146,12 +147,6 @@ pub struct Summary<'a> {
 }
 
 pub fn summarize(function: &Function) -> Summary<'_> {
-    fn add_targets<'a>(target: &'a Expr, targets: &mut FxHashSet<&'a str>) {
-        match &target.kind {
-            ExprKind::Tuple(parts) => parts.iter().for_each(|part| add_targets(part, targets)),
-            _ => targets.extend(root_name(target)),
-        }
-    }
     let mut summary = Summary::default();
     Walker(|node| match node {
         Node::TypeName(name) => summary.mentioned.extend([name]),
@@ -160,7 +155,7 @@ pub fn summarize(function: &Function) -> Summary<'_> {
             summary.mentioned.extend(callee_name(callee));
             if callee_name(callee) == Some("backward") {
                 let candidates = args.iter().filter(|arg| arg.name.is_some()).chain(args.last());
-                candidates.for_each(|arg| add_targets(&arg.value, &mut summary.targets));
+                candidates.for_each(|arg| add_roots(&arg.value, &mut summary.targets));
             }
         }
         _ => {}
@@ -174,7 +169,7 @@ pub fn assigned_names(block: &Block) -> Vec<&str> {
     let mut names = Vec::new();
     Walker(|node| {
         if let Node::Target(target) = node {
-            names.extend(root_name(target));
+            add_roots(target, &mut names);
         }
     })
     .block(block);

@@ -56,6 +56,13 @@ fn result_shapes_follow_from_the_parameters() {
 }
 
 #[test]
+fn a_file_that_marks_no_entry_offers_what_it_can() {
+    let module =
+        lower("fn a(x: f32) { b(x) } fn b(x: Tensor) { x } fn c(x: [f32; 2], axis: i64) { sum(x, axis) }", "").unwrap();
+    assert_eq!(Vec::from_iter(module.entries().map(|(_, function, _)| &function.name)), ["a"]);
+}
+
+#[test]
 fn structs_are_flattened_by_path() {
     let types = "struct Block { w: Tensor<f32, [d]> } struct Net { blocks: [Block; 2], b: Tensor<f32, [d]> }";
     assert_eq!(

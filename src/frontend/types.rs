@@ -12,6 +12,9 @@ use crate::syntax::ast::{self, BinaryOp, Expr, ExprKind, ItemKind, TypeKind, Una
 use indexmap::IndexMap;
 use std::rc::Rc;
 
+/// How many variables of one name are looked through for a dimension.
+const MAX_SHADOWED: usize = 64;
+
 /// Scalar types of other languages, and of the reference compiler.
 const UNSUPPORTED_TYPES: &[&str] =
     &["f16", "bf16", "i8", "i16", "u16", "u32", "u64", "usize", "isize", "char", "str", "string", "String"];
@@ -124,8 +127,10 @@ impl<'a> Lowerer<'a> {
         let form = self.at(ty.span, |this| match &ty.kind {
             TypeKind::Named(name) => this.named_type(name, names),
             TypeKind::Tensor { dtype, dims } => {
-                let Form::Tensor(dtype, _) = this.at(dtype.span, |this| this.named_type(&dtype.name, names))? else {
-                    return this.fail(Code::TYPE_MISMATCH, format!("`{}` is not an element type", dtype.name));
+                let dtype = match this.at(dtype.span, |this| this.named_type(&dtype.name, names))? {
+                    Form::Tensor(dtype, _) => dtype,
+                    Form::Any => this.dtypes.fresh_leaning_float(),
+                    _ => return this.fail(Code::TYPE_MISMATCH, format!("`{}` is not an element type", dtype.name)),
                 };
                 this.check_rank(dims.len())?;
                 Ok(Form::Tensor(dtype, dims.iter().map(|dim| this.dimension(dim, names)).collect::<Result<_, _>>()?))
@@ -239,11 +244,12 @@ impl<'a> Lowerer<'a> {
         if let Some(size) = names.dims.get(name) {
             return Ok(size.clone());
         }
-        for slot in self.frame.slots(name).filter(|_| names.in_body).take(8).collect::<Vec<_>>() {
-            match self.frame.variables[slot].value.clone() {
+        for slot in self.frame.slots(name).filter(|_| names.in_body).take(MAX_SHADOWED).collect::<Vec<_>>() {
+            match self.variable(slot) {
                 Val::Tensor(x) if x.rank() == 0 && self.dtypes.may_be(x.dtype, DType::is_integer) => {
                     return self.as_size(&x.into());
                 }
+                Val::Unknown => return Err(Stop::Failed),
                 _ => {}
             }
         }

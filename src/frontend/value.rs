@@ -203,10 +203,6 @@ impl<'a> Val<'a> {
         self.as_group().filter(|group| !matches!(group.kind, Kind::Function(_)))
     }
 
-    pub fn is_unit(&self) -> bool {
-        self.as_group().is_some_and(|group| group.kind == Kind::Tuple && group.items.is_empty())
-    }
-
     pub fn weight(&self) -> usize {
         self.as_group().map_or(1, |group| group.weight)
     }
