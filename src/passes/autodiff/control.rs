@@ -122,10 +122,13 @@ fn save_in_branch(e: &Emitter, inst: &mut Inst, taken: usize, value: Value, is_k
     };
     other.results.push(placeholder);
     inst.regions[taken].results.push(value);
-    let saved = e.fresh(joined);
+    let saved = e.fresh(joined.clone());
     inst.results.push(saved);
+    if joined == ty && !(0..ty.rank()).any(|axis| ty.shape[axis].is_none() && is_known(axis)) {
+        return saved;
+    }
     let extent = |axis| e.extent(if is_known(axis) { value } else { saved }, axis);
-    if is_small(&ty) { saved } else { e.sized(|shape| Op::CheckShape { shape }, &[saved], &ty.shape, extent) }
+    e.sized(|shape| Op::CheckShape { shape }, &[saved], &ty.shape, extent)
 }
 
 /// Makes a loop carry one more value, and gives its last state.
