@@ -97,7 +97,7 @@ fn windows() {
 #[test]
 fn branches() {
     check_with("", "let y = if x[0] > 0.0 { exp(x) * x } else { x }; weigh(if x[1] > 0.0 { tanh(y) * y } else { y })");
-    check_with("", "weigh(if x[0] > 0.0 { sin(x[1:]) * x[0] } else { x[3:] })");
+    check_with("", "let k = x[2] as i64; weigh(if x[0] > 0.0 { sin(x[k:]) * x[0] } else { x[3:] })");
     check_with("", "if x[1] > 0.0 { return 1.0; } if x[2] > 0.0 { return weigh(x * x); } x[3]");
 }
 

@@ -84,7 +84,8 @@ impl<'a, 'm> Sweep<'a, 'm> {
             return self.set_sum_as(holder, x, sum);
         }
         let first = usize::from(matches!(inst.op, Op::MaxPoolGrad { .. } | Op::MaxPoolPick { .. }));
-        for (operand, &arg) in inst.args.iter().enumerate().skip(first) {
+        // The first operand goes last: its rule may update `dy` in place, which the others must have read by then.
+        for (operand, &arg) in inst.args.iter().enumerate().skip(first).rev() {
             self.add_with(arg, || rules::cotangent(e, inst, operand, dy));
         }
     }

@@ -76,6 +76,12 @@ fn indexed_assignment_tapes_parts() {
 }
 
 #[test]
+fn the_second_derivative_of_indexed_assignment_is_in_place_too() {
+    let helpers = "fn scan(xs: Rows) -> f64 { let mut ys = xs; for t in 1..1000 { ys[t] *= sin(ys[t - 1]); } sum(ys) }";
+    assert!(!steps_over_all_rows(&gradient(helpers, "sum(grad(scan)(xs))")));
+}
+
+#[test]
 fn a_rare_branch_does_not_tape_its_operands_in_every_step() {
     let body = "let mut ys = xs; let mut s = 0.0;
         for t in 0..steps { ys[t] = w[0] * ys[t]; if t == 500 { s = sum(sin(ys)); } }
