@@ -72,7 +72,6 @@ fn formatter(names: Rc<Names>) -> IntelFormatter {
     options.set_show_branch_size(false);
     options.set_use_pseudo_ops(true);
     options.set_rip_relative_addresses(true);
-    options.set_signed_immediate_operands(true);
     options.set_memory_size_options(MemorySizeOptions::Minimal);
     formatter
 }
@@ -94,6 +93,9 @@ pub fn write(image: &Image, out: &mut String) -> std::fmt::Result {
                 writeln!(out, "{label}:")?;
             }
             out.push_str("    ");
+            // A plain byte is a count or a pattern, while the other immediates are numbers.
+            let is_signed = instruction.op_kinds().all(|kind| kind != OpKind::Immediate8);
+            formatter.options_mut().set_signed_immediate_operands(is_signed);
             formatter.format(instruction, out);
             out.push('\n');
         }

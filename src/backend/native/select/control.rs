@@ -28,6 +28,15 @@ fn escapes(block: &[Stmt]) -> bool {
     straight
 }
 
+/// Whether a loop with this body is worth aligning: it has no other loop in it, and calls only on the way out.
+fn is_tight(body: &[Stmt]) -> bool {
+    body.iter().all(|stmt| match stmt {
+        Stmt::Loop(_) | Stmt::Call { .. } => false,
+        Stmt::If(_, then, otherwise) => [then, otherwise].iter().all(|side| escapes(side) || is_tight(side)),
+        _ => true,
+    })
+}
+
 impl<'a> Selector<'a> {
     pub(super) fn block(&mut self, block: &'a [Stmt]) {
         for (index, stmt) in block.iter().enumerate() {
@@ -207,8 +216,7 @@ impl<'a> Selector<'a> {
         if let Some(condition) = goes_on(self) {
             self.jump(Some(condition.negated()), exit);
         }
-        let busy = |stmt: &Stmt| matches!(stmt, Stmt::Loop(_) | Stmt::Call { .. });
-        if !self.function.cold && !body.iter().any(busy) {
+        if !self.function.cold && is_tight(body) {
             self.emit(Op::Align, &[]);
         }
         self.place(top);
