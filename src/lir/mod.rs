@@ -5,6 +5,7 @@
 //! A pointer is an `i64`.
 //! Every function follows the platform's C calling convention, and takes and returns scalars only.
 
+mod branchless;
 mod builder;
 mod dead;
 mod print;

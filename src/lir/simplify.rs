@@ -1,10 +1,10 @@
-//! Value numbering, copy propagation, folding and the hoisting of loop invariants, in one forward walk.
+//! Value numbering, copy propagation, folding, flattening of branches and hoisting from loops, in one forward walk.
 //!
 //! Variables are mutable, so each fact carries the time at which it was learned. It holds while its block is open
 //! and none of its variables has been assigned since. Entering a loop counts as assigning all that the loop assigns.
 
 use super::builder::fold;
-use super::{Address, Expr, Function, Input, Operand, Stmt, Ty, Usage, Var, dead, walk};
+use super::{Address, Expr, Function, Input, Operand, Stmt, Ty, Usage, Var, branchless, dead, walk};
 use crate::numerics::Prim;
 use rustc_hash::FxHashMap;
 
@@ -95,9 +95,7 @@ impl Simplifier<'_> {
                 Stmt::If(Operand::Const(condition, _), then, otherwise) => {
                     self.statements(if condition.bits != 0 { then } else { otherwise }, out);
                 }
-                Stmt::If(condition, then, otherwise) => {
-                    out.push(Stmt::If(condition, self.block(then), self.block(otherwise)));
-                }
+                Stmt::If(condition, then, otherwise) => self.branch(condition, then, otherwise, out),
                 Stmt::Loop(body) => self.repeat(body, out),
                 stmt => {
                     self.note_assignment(&stmt);
@@ -202,6 +200,19 @@ impl Simplifier<'_> {
         {
             self.offsets[var.index()] = Some(self.fact((base, by.as_i64())));
         }
+    }
+
+    fn branch(&mut self, condition: Operand, then: Vec<Stmt>, otherwise: Vec<Stmt>, out: &mut Vec<Stmt>) {
+        let (then, otherwise) = (self.block(then), self.block(otherwise));
+        let Some(flat) = branchless::flatten(self.function, &self.usage, condition, [&then, &otherwise]) else {
+            return out.push(Stmt::If(condition, then, otherwise));
+        };
+        // Each choice stands for two assignments.
+        let choices = then.len() + otherwise.len() - flat.len();
+        for var in flat[flat.len() - choices..].iter().filter_map(Stmt::assigned) {
+            self.usage[var.index()].assignments -= 1;
+        }
+        out.extend(flat);
     }
 
     fn repeat(&mut self, body: Vec<Stmt>, out: &mut Vec<Stmt>) {

@@ -70,3 +70,20 @@ fn invariants_leave_a_loop_unless_they_may_trap() {
     });
     assert_eq!(simplified(function), "v2 = mul v0, v1; loop {; v3 = div v0, v1; store [v2 + 24], v3; }; return v0; }");
 }
+
+#[test]
+fn a_choice_between_cheap_values_takes_no_branch() {
+    let choose = |divisor: Operand| {
+        simplified(function(|b, x, y| {
+            let (result, less) = (b.var(Ty::I64), b.lt(x, y));
+            let divide = |b: &mut Builder| {
+                let quotient = b.div(x, divisor);
+                b.set(result, quotient);
+            };
+            b.if_else(less, divide, |b| b.set(result, y));
+            result.into()
+        }))
+    };
+    assert!(choose(2.into()).ends_with("v4 = div v0, 2; v2 = select v3, v4, v1; return v2; }"));
+    assert!(choose(Var(1).into()).contains("if v3"));
+}

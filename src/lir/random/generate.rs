@@ -256,13 +256,20 @@ impl Generator<'_> {
     fn branch(&mut self, depth: usize) {
         let (lanes, ending) = (self.random.pick(&self.lanes), self.random.below(12));
         let ty = self.ty(lanes);
-        let merged = self.builder.var(ty);
+        let is_short = self.random.one_in(3);
+        let old = self.visible.iter().copied().rfind(|var| is_short && self.builder.ty(*var) == ty);
+        let merged = old.unwrap_or_else(|| self.builder.var(ty));
         let condition = self.operand(Ty::BOOL);
         // A return is seldom taken, or little else would run.
         let condition = if ending == 0 { (0..3).fold(condition, |all, _| self.both(all)) } else { condition };
         let [then, otherwise] = [ending, usize::MAX].map(|ending| {
             self.block(|this| {
-                this.statements(depth);
+                if is_short {
+                    let value = this.arithmetic(ty);
+                    this.visible.extend(value.as_var());
+                } else {
+                    this.statements(depth);
+                }
                 let value = this.operand(ty);
                 this.builder.set(merged, value);
                 match ending {
@@ -275,7 +282,7 @@ impl Generator<'_> {
             })
         });
         self.builder.emit(Stmt::If(condition, then, otherwise));
-        self.visible.push(merged);
+        self.visible.extend(old.is_none().then_some(merged));
     }
 
     fn both(&mut self, condition: Operand) -> Operand {

@@ -117,6 +117,9 @@ impl Selector<'_> {
     fn divide(&mut self, prim: Prim, a: Value, b: Value) -> Reg {
         let (a, b) = (self.widen(a), self.widen(b));
         if let Some(divisor) = b.as_int().filter(|divisor| *divisor > 1) {
+            if divisor.count_ones() == 1 {
+                return self.divide_by_power_of_two(prim, a, divisor);
+            }
             let quotient = self.divide_by_constant(a.reg, divisor as u64);
             if prim == Prim::Div {
                 return quotient;
@@ -130,15 +133,23 @@ impl Selector<'_> {
         self.copied(Class::General, if prim == Prim::Div { RAX } else { RDX })
     }
 
+    /// Adding `divisor - 1` to a negative dividend makes a shift round towards zero.
+    fn divide_by_power_of_two(&mut self, prim: Prim, dividend: Value, divisor: i64) -> Reg {
+        let bits = divisor.trailing_zeros() as u8;
+        let sign = if bits == 1 { dividend.reg } else { self.update(Sar_rm64_imm8, dividend.reg, args![63]) };
+        let bias = dividend.with(self.update(Shr_rm64_imm8, sign, args![64 - bits]));
+        let biased = dividend.with(self.add(dividend, bias));
+        if prim == Prim::Div {
+            return self.update(Sar_rm64_imm8, biased.reg, args![bits]);
+        }
+        let low_bits = self.constant((divisor - 1).into(), 1);
+        let rest = self.arithmetic(AND, biased, low_bits);
+        self.arithmetic(SUB, dividend.with(rest), bias)
+    }
+
     fn divide_by_constant(&mut self, dividend: Reg, divisor: u64) -> Reg {
         let bits = divisor.next_power_of_two().trailing_zeros() as u8;
         let sign = self.update(Sar_rm64_imm8, dividend, args![63]);
-        if divisor.is_power_of_two() {
-            // Adding `divisor - 1` to a negative dividend makes the shift round towards zero.
-            let bias = self.update(Shr_rm64_imm8, sign, args![64 - bits]);
-            let biased = self.update(Add_r64_rm64, bias, args![dividend]);
-            return self.update(Sar_rm64_imm8, biased, args![bits]);
-        }
         // The reciprocal, rounded up, has 64 bits. Read as signed it is 2^64 too small, which the addition makes up.
         let reciprocal = self.word(((1u128 << (63 + bits)) / u128::from(divisor) + 1) as i64);
         self.copy(RAX, reciprocal);
