@@ -49,13 +49,32 @@ impl<T: TensorOps> Steps<'_, T> {
         self.binary(Binary::Mul, powers, reciprocal)
     }
 
+    /// The 1 that the maximum adds to the sum is kept out of it, so that a near-certain class does not round to 0.
     fn log_softmax(&mut self, axis: usize) -> Outcome<T> {
+        let dtype = self.ops.ty(self.x).dtype;
+        let (zero, one) = (self.scalar(Scalar::int(dtype, 0))?, self.scalar(Scalar::int(dtype, 1))?);
         let shifted = self.below_maximum(axis)?;
+        let is_maximum = self.ops.op(Op::Compare(Compare::Eq), &[shifted.clone(), zero.clone()])?;
         let powers = self.ops.decay(&shifted)?;
-        let sum = self.reduce(Reduction::Sum, powers, axis)?;
-        let logarithm = self.ops.op(Op::Unary(Unary::Log), &[sum])?;
+        let smaller = self.ops.op(Op::Where, &[is_maximum.clone(), zero.clone(), powers])?;
+        let smaller = self.reduce(Reduction::Sum, smaller, axis)?;
+        let maxima = self.ops.op(Op::Where, &[is_maximum, one.clone(), zero])?;
+        let maxima = self.reduce(Reduction::Sum, maxima, axis)?;
+        let ties = self.binary(Binary::Sub, maxima, one.clone())?;
+        let rest = self.binary(Binary::Add, smaller, ties)?;
+        let logarithm = self.log_of_sum(one, rest)?;
         let logarithm = self.spread(logarithm, vec![axis])?;
         self.binary(Binary::Sub, shifted, logarithm)
+    }
+
+    /// `log(one + rest)`, corrected for what the addition rounds away.
+    fn log_of_sum(&mut self, one: T::Value, rest: T::Value) -> Outcome<T> {
+        let sum = self.binary(Binary::Add, one.clone(), rest.clone())?;
+        let kept = self.binary(Binary::Sub, sum.clone(), one)?;
+        let lost = self.binary(Binary::Sub, rest, kept)?;
+        let correction = self.binary(Binary::Div, lost, sum.clone())?;
+        let logarithm = self.ops.op(Op::Unary(Unary::Log), &[sum])?;
+        self.binary(Binary::Add, logarithm, correction)
     }
 
     fn below_maximum(&mut self, axis: usize) -> Outcome<T> {

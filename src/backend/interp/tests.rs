@@ -51,6 +51,15 @@ fn trailing_axes_are_reduced_before_the_others() {
 }
 
 #[test]
+fn log_softmax_keeps_a_tiny_loss_and_counts_ties() {
+    let x = floats(&[3, 2], [0.0, -30.0, 4.0, 4.0, f32::NEG_INFINITY, 7.0]);
+    let y: Vec<_> = eval(Op::LogSoftmax { axis: 1 }, &[&x]).elements().map(Scalar::as_f64).collect();
+    assert!((y[0] / -(-30f64).exp() - 1.0).abs() < 1e-6, "{y:?}");
+    let half = f64::from(-std::f32::consts::LN_2);
+    assert_eq!(y[1..], [-30.0, half, half, f64::NEG_INFINITY, 0.0]);
+}
+
+#[test]
 fn the_gradients_of_windowed_ops_are_their_transposes() {
     let paddings = [Padding::VALID, Padding::Same, Padding::Explicit([[2, 0], [1, 1]])];
     for (padding, strides) in paddings.into_iter().flat_map(|p| [[1, 1], [2, 1], [2, 3], [4, 2]].map(|s| (p, s))) {
