@@ -6,13 +6,14 @@ so this records how the released tables were made; it is no step of the build.
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import mpmath as mp
 import numpy as np
 from scipy.optimize import linprog
 
 mp.mp.prec = 256
-Real = mp.mpf
+Real: TypeAlias = mp.mpf
 Function = Callable[[Real], Real]
 POINTS = 400
 
