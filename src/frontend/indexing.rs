@@ -67,7 +67,8 @@ impl<'a> Lowerer<'a> {
                 value => Ok(Subscript::At(self.at(expr.span, |this| this.as_size(&value))?, expr.span)),
             },
             Index::Slice { start, end, step } => {
-                let mut bound = |expr: &'a Option<Expr>| expr.as_ref().map(|expr| self.size_expr(expr)).transpose();
+                let mut bound =
+                    |expr: &'a Option<Box<Expr>>| expr.as_deref().map(|expr| self.size_expr(expr)).transpose();
                 Ok(Subscript::Range { start: bound(start)?, end: bound(end)?, step: bound(step)? })
             }
         }

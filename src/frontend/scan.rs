@@ -115,7 +115,7 @@ impl<'a, F: FnMut(Node<'a>)> Walker<F> {
 fn index_parts(index: &Index) -> Vec<&Expr> {
     match index {
         Index::At(position) => vec![position],
-        Index::Slice { start, end, step } => [start, end, step].into_iter().flatten().collect(),
+        Index::Slice { start, end, step } => [start, end, step].into_iter().filter_map(Option::as_deref).collect(),
     }
 }
 

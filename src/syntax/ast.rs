@@ -183,7 +183,7 @@ pub enum Iterable {
 #[derive(Clone, Debug)]
 pub enum Index {
     At(Expr),
-    Slice { start: Option<Expr>, end: Option<Expr>, step: Option<Expr> },
+    Slice { start: Option<Box<Expr>>, end: Option<Box<Expr>>, step: Option<Box<Expr>> },
 }
 
 #[derive(Clone, Debug)]

@@ -169,11 +169,12 @@ impl Parser<'_> {
     }
 
     fn index(&mut self) -> Parsed<Index> {
-        let bound =
-            |parser: &mut Self| (![":", "..", ",", "]"].contains(&parser.word())).then(|| parser.expr()).transpose();
+        let bound = |parser: &mut Self| {
+            (![":", "..", ",", "]"].contains(&parser.word())).then(|| parser.expr().map(Box::new)).transpose()
+        };
         let start = bound(self)?;
         if !self.eat(":") && !self.eat("..") {
-            return start.map(Index::At).map_or_else(|| self.expected("an index"), Ok);
+            return start.map_or_else(|| self.expected("an index"), |position| Ok(Index::At(*position)));
         }
         let end = bound(self)?;
         Ok(Index::Slice { start, end, step: if self.eat(":") { bound(self)? } else { None } })
