@@ -53,8 +53,8 @@ fn distance(a: Scalar, b: Scalar) -> u64 {
 
 #[test]
 fn functions_are_within_two_places_of_the_c_library() {
-    let references: [(Unary, fn(f64) -> f64); 7] = [
-        (Unary::Exp, libm::exp),
+    let references = [
+        (Unary::Exp, libm::exp as fn(f64) -> f64),
         (Unary::Log, libm::log),
         (Unary::Sin, libm::sin),
         (Unary::Cos, libm::cos),

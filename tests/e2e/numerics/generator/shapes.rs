@@ -41,7 +41,7 @@ impl Generator {
         let mut x = self.recent();
         let axis = self.axis(&x).filter(|&axis| x.shape[axis].is_fixed())?;
         let size = x.shape[axis].size;
-        let factor = self.dice.pick(&(1..=size).filter(|factor| size % factor == 0).collect::<Vec<_>>());
+        let factor = self.dice.pick(&(1..=size).filter(|factor| size.is_multiple_of(*factor)).collect::<Vec<_>>());
         x.shape.splice(axis..=axis, [factor, size / factor].map(Dim::fixed));
         self.bind(format!("reshape({x}, [{}])", list(&x.shape)), x.dtype, x.shape)
     }
