@@ -83,7 +83,11 @@ impl Builder {
     }
 
     pub fn empty(&mut self, dtype: DType, extents: Vec<Operand>) -> Value {
-        self.tensor(Op::Empty(extents.clone()), dtype, extents)
+        // The op does not name its element type, so it is never merged with an equal one.
+        let ty = Type::new(dtype, extents.iter().map(|extent| extent.as_int()).collect::<Vec<_>>());
+        let result = self.append(Op::Empty(extents.clone()), Vec::new(), &[ty])[0];
+        self.extents.insert(result, extents);
+        result
     }
 
     pub fn reshape(&mut self, x: Value, extents: Vec<Operand>) -> Value {

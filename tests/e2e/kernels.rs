@@ -204,6 +204,16 @@ fn updates_in_place_leave_earlier_views_alone() {
 }
 
 #[test]
+fn updates_of_views_start_from_the_view() {
+    let setup = "let mut tail = r([n, 6])[one:n];
+        tail[1] += r([6]);
+        let mut repeated = broadcast(r([6]), [n, 6]);
+        repeated[0, :] += r([6]);
+        let (whole, real) = ([one, n], [one as f32, 0.5]);";
+    check("f32", 4, setup, &["tail", "repeated", "whole as f32 * real"]);
+}
+
+#[test]
 fn transposes_cross_their_squares() {
     for dtype in ["f32", "f64"] {
         check(

@@ -178,6 +178,10 @@ impl Fused {
 
     /// `reader` with `producer` inside it, unless that would be slower or could not be emitted.
     fn merged(&self, producer: &Nest, site: Site, reader: &Placed, shapes: &Shapes) -> Option<Nest> {
+        // An update writes into its target, which must therefore be there.
+        if reader.nest.target() == producer.target() {
+            return None;
+        }
         let sources = producer.reads();
         if sources.iter().any(|&(_, source, _)| self.is_updated_between(source, site.position, reader.site.position)) {
             return None;
