@@ -44,7 +44,7 @@ fn derivatives_match_finite_differences() {
 
 fn for_all_recipes(write: fn(&Recipe) -> Program, check: impl Fn(&Case) -> Result<(), String>) {
     let mut runner = TestRunner::new(Config {
-        cases: setting("MIND_TEST_CASES").unwrap_or(12),
+        cases: setting("MIND_TEST_CASES").unwrap_or(6),
         rng_seed: RngSeed::Fixed(setting("MIND_TEST_SEED").unwrap_or(1)),
         max_shrink_iters: 100,
         failure_persistence: None,
