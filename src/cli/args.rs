@@ -89,6 +89,9 @@ pub struct BuildArgs {
     /// Keep source locations in a native image, for its run-time errors
     #[arg(short = 'g')]
     pub locations: bool,
+    /// What `--emit=dot` shows of a .mim file
+    #[arg(long, value_name = "WHAT", value_enum, default_value_t)]
+    pub draw: crate::mim::Drawing,
     #[command(flatten, next_help_heading = "Evidence")]
     pub evidence: EvidenceArgs,
     #[command(flatten)]

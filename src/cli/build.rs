@@ -23,6 +23,10 @@ pub fn build(session: &mut Session, file: &Path, args: &BuildArgs) -> Result<()>
         options.grad.get_or_insert_default();
     }
     let input = Input::read(file)?;
+    if let (true, [(kind @ (Emit::Mim | Emit::Dot), path)]) = (input.is_mim(), &requests[..]) {
+        let graph = session.show_mim(&input, &options, *kind, args.draw, path)?;
+        return Ok(output::write(&[graph], &session.inputs)?);
+    }
     let attestation = args.evidence.attestation(args.machine.substrate())?;
     session.inputs.extend(args.evidence.files());
     let emission = Emission { machine: &args.machine, attestation: &attestation, locations: args.locations };

@@ -82,7 +82,7 @@ impl Session<'_> {
         let mut module = if input.is_artifact() {
             artifact::load(&mut self.sources, &input.name(), input.contents.clone())?
         } else if input.is_mim() {
-            return Err(Diagnostic::plain("Mim is not wired yet").into());
+            self.load_mim(input, options)?.to_ir(&options.entries, options.selection != Selection::Check)?
         } else {
             return self.load_source(input, options);
         };
@@ -92,7 +92,12 @@ impl Session<'_> {
 
     fn load_source(&mut self, input: &Input, options: &super::Options) -> Result<IRModule> {
         let file = input.add_to(&mut self.sources)?;
-        let mut importer = FileImporter { inputs: &mut self.inputs, paths: <_>::default(), files: <_>::default() };
+        let mut importer = FileImporter {
+            plugin_folders: &options.plugin_folders,
+            inputs: &mut self.inputs,
+            paths: <_>::default(),
+            files: <_>::default(),
+        };
         importer.remember(file, &input.path);
         let mut compile = |entries: Entries| {
             let mut diagnostics = Vec::new();
@@ -140,6 +145,7 @@ fn select(module: &mut IRModule, names: &[String], selection: Selection) -> std:
 }
 
 struct FileImporter<'a> {
+    plugin_folders: &'a [PathBuf],
     inputs: &'a mut Vec<PathBuf>,
     paths: FxHashMap<FileId, PathBuf>,
     /// By canonical path.
@@ -177,6 +183,10 @@ impl Importer for FileImporter<'_> {
             return artifact::load(sources, &input.name(), input.contents).map(Imported::Module).map_err(locate);
         }
         let file = input.add_to(sources).map_err(locate)?;
+        if input.is_mim() {
+            let mut program = super::mim::evaluate(sources, file, path, self.plugin_folders, self.inputs)?;
+            return program.to_ir(&[], true).map(Imported::Module).map_err(locate);
+        }
         self.remember(file, path);
         Ok(Imported::Source(file))
     }

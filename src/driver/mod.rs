@@ -7,6 +7,7 @@ mod execute;
 #[cfg_attr(not(feature = "llvm"), path = "no_llvm.rs")]
 pub mod llvm;
 mod load;
+mod mim;
 pub mod output;
 mod pipeline;
 mod target;

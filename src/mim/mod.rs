@@ -1,1 +1,142 @@
-//! The Mim front end.
+//! The Mim front end: a dependently typed graph that is evaluated while it is built, and whose first-order roots become
+//! functions of the IR.
+
+mod dot;
+mod elaborate;
+mod extract;
+mod graph;
+mod plugins;
+mod print;
+mod syntax;
+#[cfg(test)]
+mod tests;
+
+use crate::diagnostics::{Code, Diagnostic, FileId, Sources};
+use crate::ir::IRModule;
+use elaborate::Elaborator;
+use graph::{Def, World};
+use indexmap::IndexMap;
+use plugins::Plugins;
+use std::path::{Path, PathBuf};
+use syntax::ast::{File, Name};
+
+/// The nodes that evaluation may visit, and how many more each byte of source allows.
+const FUEL: u64 = 10_000_000;
+const FUEL_PER_BYTE: u64 = 10;
+
+/// Reads a file as source text.
+pub type Reader<'a> = &'a mut dyn FnMut(&mut Sources, &Path) -> Result<FileId, Diagnostic>;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Drawing {
+    /// The nodes that the externs reach, with their operands
+    #[default]
+    Graph,
+    /// The same, with dashed edges to their types
+    Types,
+    /// The nesting tree of the lambdas
+    Nest,
+}
+
+pub struct Program {
+    world: World,
+    /// The roots.
+    externs: IndexMap<String, Def>,
+    /// The plugins that it loaded, and whether each is one and not an import.
+    dependencies: Vec<(String, bool)>,
+    /// The axioms from this position on are its own.
+    first_own_axiom: usize,
+}
+
+/// `folders` starts with the file's own. Imports are looked for in all of them, and plugins in the others.
+pub fn compile(
+    sources: &mut Sources,
+    file: FileId,
+    folders: &[PathBuf],
+    read: Reader,
+) -> Result<Program, Vec<Diagnostic>> {
+    let bytes = sources.file(file).map_or(0, |file| file.text.len() as u64);
+    let mut loader =
+        Loader { sources, folders, read, plugins: Plugins::default(), seen: Vec::new(), files: Vec::new() };
+    let main = loader.load(file).map_err(|error| vec![error])?;
+    let (mut world, mut errors) = (World::new(FUEL + FUEL_PER_BYTE * bytes), Vec::new());
+    let mut elaborator = Elaborator::new(&mut world, &loader.plugins).map_err(|error| vec![error])?;
+    for (dependency, is_plugin) in &loader.files {
+        elaborator.dependency(&dependency.declarations, *is_plugin, &mut errors);
+    }
+    let first_own_axiom = elaborator.axiom_count();
+    elaborator.file(&main.declarations, &mut errors);
+    let mut externs = elaborator.externs;
+    if errors.is_empty() {
+        errors.extend(world.run_phases(externs.values_mut()).err());
+    }
+    let dependencies = main.dependencies.into_iter().map(|(name, is_plugin)| (name.text, is_plugin)).collect();
+    if errors.is_empty() { Ok(Program { world, externs, dependencies, first_own_axiom }) } else { Err(errors) }
+}
+
+impl Program {
+    /// A module whose entries are the externs with these names, or else all that are first-order.
+    /// With `needs_entry`, it is an error if there are externs and none of them is.
+    pub fn to_ir(&mut self, names: &[String], needs_entry: bool) -> Result<IRModule, Diagnostic> {
+        let mut roots: Vec<_> = self
+            .externs
+            .iter()
+            .filter(|(name, _)| names.is_empty() || names.contains(name))
+            .map(|(_, &root)| root)
+            .collect();
+        if names.is_empty() {
+            let first_order: Vec<_> =
+                roots.iter().copied().filter(|&root| extract::is_first_order(&mut self.world, root)).collect();
+            if !first_order.is_empty() || !needs_entry {
+                roots = first_order;
+            }
+        }
+        extract::extract(&mut self.world, &roots)
+    }
+}
+
+struct Loader<'a, 'r> {
+    sources: &'a mut Sources,
+    folders: &'a [PathBuf],
+    read: Reader<'r>,
+    plugins: Plugins,
+    seen: Vec<String>,
+    /// Each after those that it needs, and whether it is a plugin.
+    files: Vec<(File, bool)>,
+}
+
+impl Loader<'_, '_> {
+    fn load(&mut self, file: FileId) -> Result<File, Diagnostic> {
+        let parsed = syntax::parse(self.sources, file)?;
+        for (name, is_plugin) in &parsed.dependencies {
+            if !self.seen.contains(&name.text) {
+                self.seen.push(name.text.clone());
+                let dependency = self.find(name, *is_plugin).and_then(|file| self.load(file))?;
+                self.files.push((dependency, *is_plugin));
+            }
+        }
+        Ok(parsed)
+    }
+
+    fn find(&mut self, Name { text: name, span }: &Name, is_plugin: bool) -> Result<FileId, Diagnostic> {
+        if let Some((_, text)) = plugins::BUILT_IN.iter().find(|(built_in, _)| built_in == name) {
+            let file = self.sources.add(format!("<{name}.mim>"), *text);
+            self.plugins.built_in_files.push(file);
+            return Ok(file);
+        }
+        // The first folder is the file's own, whose libraries nobody has vouched for.
+        let mut folders = self.folders.iter().skip(is_plugin.into());
+        let Some(folder) = folders.find(|folder| folder.join(format!("{name}.mim")).is_file()) else {
+            let error = Diagnostic::error(Code::UNDEFINED_NAME, *span, format!("there is no `{name}.mim`"));
+            let built_in = plugins::BUILT_IN.map(|(name, _)| name).join(", ");
+            return Err(error.note(format!("`-P DIR` names a folder to look in; the built-in plugins are {built_in}")));
+        };
+        let library = Path::new(".").join(folder).join(format!("libmim_{name}.so"));
+        if is_plugin && library.is_file() {
+            self.plugins
+                .load_library(&library)
+                .map_err(|why| Diagnostic::plain(format!("cannot load the plugin `{name}`: {why}")).at(*span))?;
+        }
+        (self.read)(self.sources, &folder.join(format!("{name}.mim")))
+    }
+}

@@ -73,7 +73,7 @@ fn is_cycle(group: &[FuncId], callees: &[Vec<FuncId>]) -> bool {
 }
 
 /// Tarjan's algorithm, with its own stack, since a chain of calls may be as long as the module.
-fn strongly_connected(callees: &[Vec<FuncId>]) -> Vec<Vec<FuncId>> {
+pub fn strongly_connected(callees: &[Vec<FuncId>]) -> Vec<Vec<FuncId>> {
     const FINISHED: usize = usize::MAX;
     // For a function on `open`, the lowest position there that it is known to reach.
     let mut lowest: Vec<Option<usize>> = vec![None; callees.len()];

@@ -10,7 +10,7 @@ mod specialize;
 mod testing;
 
 pub use autodiff::{differentiate, return_gradients};
-pub use call_graph::{CallGraph, recursive_functions};
+pub use call_graph::{CallGraph, recursive_functions, strongly_connected};
 pub use canonical::{canonicalize, normalize, optimize};
 pub use prepare::prepare;
 pub use specialize::{bind, pin_dims};

@@ -1,0 +1,205 @@
+//! `%tensor`: the IR's ops, typed by the IR's own rules.
+//!
+//! Those rules know only numbers. So each extent that is not a literal is shown to them as a huge number of its own,
+//! and is put back where that number appears in the result. Two different extents thus never pass for each other.
+
+use super::Call;
+use super::math::scalar_dtype;
+use crate::diagnostics::Code;
+use crate::ir::{self, Binary, Op, Padding, Pool, Reduction, Type, Unary};
+use crate::mim::graph::{Built, Def, Kind, World};
+use indexmap::IndexSet;
+
+/// The stand-ins are multiples of this. Literal extents are below it.
+const STAND_IN: i64 = 1 << 48;
+
+/// The shape and the element type. A scalar has an empty shape. `None` for what is no tensor, or may not be one.
+pub fn tensor_type(world: &mut World, ty: Def) -> Built<Option<(Vec<Def>, Def)>> {
+    match world.as_call_of(ty, "%tensor.Tensor") {
+        Some(tensor) => Ok(world.list(tensor.arguments[1])?.map(|shape| (shape, tensor.last()))),
+        None => Ok(scalar_dtype(world, ty)?.map(|_| (Vec::new(), ty))),
+    }
+}
+
+/// An op by its name, with the list of naturals that it takes first.
+pub struct TensorOp<'a> {
+    pub name: &'a str,
+    pub list: Vec<Def>,
+}
+
+impl TensorOp<'_> {
+    /// The op of a call, with its operands.
+    pub fn of<'a>(world: &mut World, call: &'a Call) -> Built<Option<(TensorOp<'a>, Vec<Def>)>> {
+        let (name, count) = (call.axiom.word(), call.arguments.len());
+        let operands = if takes_pair(name) { world.both(call.last())?.to_vec() } else { vec![call.last()] };
+        let list = if count >= 3 { world.list(call.arguments[count - 3])? } else { Some(Vec::new()) };
+        Ok(list.map(|list| (TensorOp { name, list }, operands)))
+    }
+
+    /// `extent` tells an extent of the list. `None` while the list is not known well enough.
+    pub fn op(&self, world: &World, mut extent: impl FnMut(Def) -> ir::Extent) -> Option<Op> {
+        let literals = || {
+            self.list.iter().map(|&number| i64::try_from(world.literal_value(number)?).ok()).collect::<Option<Vec<_>>>()
+        };
+        let axes = || Some(literals()?.into_iter().map(|axis| axis as usize).collect::<Vec<_>>());
+        let padding = |same: i64| if same == 0 { Padding::VALID } else { Padding::Same };
+        let pool = || literals().map(|n| Pool { window: [n[0], n[1]], strides: [n[2], n[3]], padding: padding(n[4]) });
+        Some(match self.name {
+            "matmul" => Op::Matmul,
+            "dot" => Op::Dot,
+            "softmax" => Op::Softmax { axis: axes()?[0] },
+            "log_softmax" => Op::LogSoftmax { axis: axes()?[0] },
+            "transpose" => Op::Transpose { permutation: axes()? },
+            "squeeze" => Op::Squeeze { axes: axes()? },
+            "unsqueeze" => Op::Unsqueeze { axes: axes()? },
+            "reshape" => Op::Reshape { shape: self.list.iter().map(|&size| extent(size)).collect() },
+            "broadcast" => Op::Broadcast {
+                axes: (0..self.list.len()).collect(),
+                sizes: self.list.iter().map(|&size| extent(size)).collect(),
+            },
+            "conv2d" => literals().map(|n| Op::Conv2d { strides: [n[0], n[1]], padding: padding(n[2]) })?,
+            "maxpool2d" => Op::MaxPool { pool: pool()? },
+            "avgpool2d" => Op::AvgPool { pool: pool()? },
+            name => match Reduction::from_name(name) {
+                Some(kind) => Op::Reduce { kind, axes: axes()?, keepdims: false },
+                None => Unary::from_name(name).map(Op::Unary).or(Binary::from_name(name).map(Op::Binary))?,
+            },
+        })
+    }
+
+    /// `None` while the types are not known well enough.
+    fn result_type(&self, world: &mut World, operands: &[Def]) -> Built<Option<Def>> {
+        let (mut symbols, mut types, mut tensors) = (IndexSet::new(), Vec::new(), Vec::new());
+        let mut number = |world: &World, extent: Def| match world.literal_value(extent) {
+            Some(value) if value < STAND_IN as u64 => Some(value as i64),
+            _ => Some((symbols.insert_full(extent).0 as i64 + 1) * STAND_IN),
+        };
+        for &operand in operands {
+            let Some((shape, element)) = tensor_type(world, operand)? else { return not_a_tensor(world, operand) };
+            let Some(dtype) = scalar_dtype(world, element)? else { return not_a_tensor(world, element) };
+            types.push(Type::new(dtype, shape.iter().map(|&extent| number(world, extent)).collect::<Vec<_>>()));
+            tensors.push((shape, element));
+        }
+        let Some(op) = self.op(world, |extent| number(world, extent)) else { return Ok(None) };
+        let described: Vec<_> = operands.iter().map(|&operand| format!("`{}`", world.show(operand))).collect();
+        let fail = |world: &World, code, message: String| {
+            world.error(code, message).note(format!("the operands are {}", described.join(" and ")))
+        };
+        let shape = if let Op::Reshape { .. } = op {
+            if count(world, &tensors[0].0)? != count(world, &self.list)? {
+                return Err(fail(
+                    world,
+                    Code::ELEMENT_COUNT,
+                    "reshape: the new shape has another number of elements".into(),
+                ));
+            }
+            Some(self.list.clone())
+        } else {
+            let result = ir::infer(&op, &types.iter().collect::<Vec<_>>());
+            let result = result
+                .map_err(|error| fail(world, error.code.unwrap_or(Code::TYPE_MISMATCH), error.message))?
+                .remove(0);
+            let is_windowed = matches!(op, Op::Conv2d { .. } | Op::MaxPool { .. } | Op::AvgPool { .. });
+            // A window's result along a side that is not a literal is known only if it is that side.
+            let back = |(axis, extent): (usize, &ir::Extent)| match extent.unwrap_or(-1) {
+                value
+                    if is_windowed
+                        && (1..3).contains(&axis)
+                        && types[0].shape[axis] >= Some(STAND_IN)
+                        && Some(value) != types[0].shape[axis] =>
+                {
+                    None
+                }
+                value @ 0..STAND_IN => Some(world.nat(value as u64)),
+                value => symbols.get_index((value / STAND_IN - 1) as usize).map(|&symbol| Ok(symbol)),
+            };
+            result.shape.iter().enumerate().map(back).collect::<Option<Built<Vec<_>>>>().transpose()?
+        };
+        shape.map(|shape| tensor(world, shape, tensors[0].1)).transpose()
+    }
+}
+
+fn takes_pair(name: &str) -> bool {
+    matches!(name, "matmul" | "dot" | "conv2d") || Binary::from_name(name).is_some()
+}
+
+/// A type with free variables may still become a tensor.
+fn not_a_tensor(world: &World, ty: Def) -> Built<Option<Def>> {
+    if world.is_closed(ty) {
+        Err(world.error(Code::TYPE_MISMATCH, format!("`{}` is no tensor or number of the IR", world.show(ty))))
+    } else {
+        Ok(None)
+    }
+}
+
+fn tensor(world: &mut World, shape: Vec<Def>, element: Def) -> Built {
+    let (rank, shape) = (world.nat(shape.len() as u64)?, world.tuple(shape)?);
+    world.apply_annex("%tensor.Tensor", &[rank, shape, element])
+}
+
+fn count(world: &mut World, shape: &[Def]) -> Built {
+    let one = world.nat(1)?;
+    shape.iter().try_fold(one, |count, &extent| {
+        world.tuple(vec![count, extent]).and_then(|pair| world.apply_annex("%core.nat.mul", &[pair]))
+    })
+}
+
+pub fn normalize(world: &mut World, call: &Call) -> Built<Option<Def>> {
+    let (name, last) = (call.axiom.word(), call.last());
+    match &*call.axiom.tag {
+        "%tensor.Tensor" => Ok((world.literal_value(call.arguments[0]) == Some(0)).then_some(last)),
+        "%tensor.count" => world.list(last)?.map(|shape| count(world, &shape)).transpose(),
+        "%tensor.Result" => {
+            let operands = match (takes_pair(name), world.kind(last), world.operands(last)) {
+                (true, Kind::Sigma, &[a, b]) => vec![a, b],
+                (true, Kind::Array, &[_, both]) => vec![both; 2],
+                _ => vec![last],
+            };
+            let is_complete = |list: &Vec<Def>| {
+                list.len()
+                    >= if name.ends_with("pool2d") {
+                        5
+                    } else if name == "conv2d" {
+                        3
+                    } else {
+                        0
+                    }
+            };
+            let list = world
+                .list(call.arguments[1])?
+                .filter(|list| is_complete(list) && list.iter().all(|&entry| world.ty(entry) == World::NAT));
+            list.map_or(Ok(None), |list| TensorOp { name, list }.result_type(world, &operands))
+        }
+        "%tensor.elements" => Ok(world.as_call_of(last, "%tensor.from").map(|from| from.last())),
+        "%tensor.from" | "%tensor.randn" => Ok(None),
+        _ => {
+            let Some((op, operands)) = TensorOp::of(world, call)? else { return Ok(None) };
+            let types: Vec<_> = operands.iter().map(|&operand| world.ty(operand)).collect();
+            match op.result_type(world, &types)? {
+                Some(ty) if !world.are_equal(ty, call.ty) => Err(world.error(
+                    Code::TYPE_MISMATCH,
+                    format!("{name}: the second operand must have the first one's type, or be a scalar"),
+                )),
+                _ => Ok(None),
+            }
+        }
+    }
+}
+
+/// `%autodiff.pullback` takes only what has derivatives.
+pub fn check_differentiable(world: &mut World, call: &Call) -> Built<()> {
+    let mut types = world.both(call.arguments[0])?.to_vec();
+    while let Some(ty) = types.pop() {
+        world.burn_fuel()?;
+        match (world.kind(ty), world.as_call_of(ty, "%tensor.Tensor")) {
+            (Kind::Sigma, _) => types.extend(world.operands(ty)),
+            (Kind::Array, _) => types.push(world.operands(ty)[1]),
+            (_, Some(tensor)) => types.push(tensor.last()),
+            (Kind::Nat | Kind::Idx | Kind::Pi { .. } | Kind::Star, _) => {
+                return Err(world.error(Code::NOT_DIFFERENTIABLE, format!("a `{}` has no derivative", world.show(ty))));
+            }
+            _ => {}
+        }
+    }
+    Ok(())
+}

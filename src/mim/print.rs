@@ -1,0 +1,422 @@
+//! The graph as Mim text that parses again.
+//!
+//! Scopes are made up as it goes: a lambda or a shared node is declared in the innermost scope whose names it uses.
+
+use super::Program;
+use super::graph::{Def, Kind, Names, World};
+use super::syntax::is_plain_name;
+use rustc_hash::{FxHashMap, FxHashSet};
+use std::collections::BTreeSet;
+use std::fmt::Write;
+
+/// Messages show no more nodes than this.
+const MAX_SHOWN: usize = 60;
+/// Longer expressions get a name, which bounds their nesting.
+const MAX_INLINE: usize = 80;
+const MAX_INDENT: usize = 16;
+
+#[derive(Clone, Default)]
+struct Text {
+    text: String,
+    /// Whether it can be an argument without parentheses.
+    is_atom: bool,
+    /// The open scopes whose names it uses.
+    scopes: BTreeSet<usize>,
+}
+
+#[derive(Default)]
+struct Scope {
+    declarations: Vec<String>,
+    named: Vec<Def>,
+    parameters: Vec<String>,
+    uses: BTreeSet<usize>,
+}
+
+struct Printer<'a> {
+    world: &'a World,
+    scopes: Vec<Scope>,
+    known: FxHashMap<Def, Text>,
+    /// The names of components, by the tuple and the position.
+    components: FxHashMap<(Def, u64), Text>,
+    taken: FxHashSet<String>,
+    /// `None` for a message, which declares nothing and ends after so many nodes.
+    program: Option<(&'a Program, FxHashSet<Def>)>,
+    shown: usize,
+}
+
+impl World {
+    /// For messages.
+    pub fn show(&self, def: Def) -> String {
+        Printer::new(self, None).expr(def).text
+    }
+}
+
+impl Program {
+    pub fn to_mim(&self) -> String {
+        let (world, mut seen) = (&self.world, FxHashSet::default());
+        let reachable = world.reachable(self.externs.values().copied(), true);
+        let shared = reachable
+            .iter()
+            .flat_map(|&def| world.operands(def))
+            .filter(|&&operand| !seen.insert(operand))
+            .copied()
+            .collect();
+        let mut printer = Printer::new(world, Some((self, shared)));
+        printer.taken.extend(self.externs.keys().cloned());
+        self.externs.values().for_each(|&root| _ = printer.expr(root));
+        let dependencies = self
+            .dependencies
+            .iter()
+            .map(|(name, is_plugin)| format!("{} {name};\n", if *is_plugin { "plugin" } else { "import" }));
+        dependencies
+            .chain(printer.scopes[0].declarations.iter().map(|declaration| format!("\n{declaration}\n")))
+            .collect()
+    }
+}
+
+fn atom(text: impl Into<String>) -> Text {
+    Text { text: text.into(), is_atom: true, scopes: BTreeSet::new() }
+}
+
+impl<'a> Printer<'a> {
+    fn new(world: &'a World, program: Option<(&'a Program, FxHashSet<Def>)>) -> Printer<'a> {
+        let predefined = ["tt", "ff", "Bool", "I8", "I32", "I64"].map(String::from);
+        let (known, components) = Default::default();
+        Printer {
+            world,
+            scopes: vec![Scope::default()],
+            known,
+            components,
+            taken: predefined.into_iter().collect(),
+            program,
+            shown: 0,
+        }
+    }
+
+    fn fresh(&mut self, wish: &str) -> String {
+        let wish = wish.rsplit('.').next().filter(|wish| is_plain_name(wish) && *wish != "_").unwrap_or("v");
+        let numbered = (self.taken.len()..).map(|number| format!("{wish}_{number}"));
+        let name =
+            [wish.to_owned()].into_iter().chain(numbered).find(|name| !self.taken.contains(name)).unwrap_or_default();
+        self.taken.insert(name.clone());
+        name
+    }
+
+    /// The text of `def`, whose scopes are added to `scopes`.
+    fn part(&mut self, def: Def, needs_atom: bool, scopes: &mut BTreeSet<usize>) -> String {
+        let part = self.expr(def);
+        scopes.extend(part.scopes);
+        if needs_atom && !part.is_atom { format!("({})", part.text) } else { part.text }
+    }
+
+    fn expr(&mut self, def: Def) -> Text {
+        if let Some(known) = self.known.get(&def) {
+            return known.clone();
+        }
+        self.shown += 1;
+        let Some((_, shared)) = &self.program else {
+            return if self.shown > MAX_SHOWN { atom("…") } else { self.spell(def) };
+        };
+        let is_shared = shared.contains(&def) && self.world.as_pi(self.world.ty(def)).is_none();
+        let mut text = self.spell(def);
+        if text.text.len() > MAX_INLINE
+            || (is_shared && self.world.kind(def) == Kind::App && !text.is_atom && text.text.len() > MAX_INLINE / 3)
+        {
+            let name = self.fresh("t");
+            let declaration = format!("let {name} = {};", text.text);
+            text = self.declare(def, name, declaration, text.scopes);
+        }
+        text
+    }
+
+    fn declare(&mut self, def: Def, name: String, declaration: String, scopes: BTreeSet<usize>) -> Text {
+        let home = scopes.last().copied().unwrap_or(0);
+        let scope = &mut self.scopes[home];
+        scope.declarations.push(declaration);
+        scope.named.push(def);
+        scope.uses.extend(scopes);
+        let text = Text { scopes: BTreeSet::from([home]), ..atom(name) };
+        self.known.insert(def, text.clone());
+        text
+    }
+
+    fn spell(&mut self, def: Def) -> Text {
+        let (world, mut scopes) = (self.world, BTreeSet::new());
+        let (kind, operands) = (world.kind(def), world.operands(def));
+        if let Some(name) =
+            world.pair(def, Kind::Extract).and_then(|[tuple, index]| self.component(tuple, world.literal_value(index)?))
+        {
+            return name;
+        }
+        if world.binder(def).is_some() {
+            return self.binder(def);
+        }
+        let mut part = |position: usize, needs_atom| self.part(operands[position], needs_atom, &mut scopes);
+        let mut list = || (0..operands.len()).map(|position| part(position, false)).collect::<Vec<_>>().join(", ");
+        let (text, is_atom) = match kind {
+            Kind::Universe => ("□".into(), true),
+            Kind::Star => ("*".into(), true),
+            Kind::Nat => ("Nat".into(), true),
+            Kind::Bottom => ("⊥".into(), true),
+            Kind::Var => (world.label(operands[0]).parameters.name.clone().unwrap_or("_".into()), true),
+            Kind::Axiom(position) => return self.axiom(def, position as usize),
+            Kind::Literal(value) => return self.literal(value, world.ty(def)),
+            Kind::Idx => match world.literal_value(operands[0]).and_then(index_type_name) {
+                Some(name) => (name.into(), true),
+                None => (format!("Idx {}", part(0, true)), false),
+            },
+            Kind::Pi { is_implicit: false } if operands[1] == World::BOTTOM => (format!("Cn {}", part(0, true)), false),
+            Kind::Pi { is_implicit: false } => (format!("{} → {}", part(0, true), part(1, false)), false),
+            Kind::Pi { .. } => (format!("{{{}}} → {}", part(0, true), part(1, false)), false),
+            Kind::App => {
+                let at = if world.is_implicit(world.ty(operands[0])) { "@" } else { "" };
+                (format!("{} {at}{}", part(0, world.kind(operands[0]) != Kind::App), part(1, true)), false)
+            }
+            Kind::Sigma => (format!("[{}]", list()), true),
+            Kind::Tuple => (format!("({})", list()), true),
+            Kind::Insert => (format!("ins ({})", list()), false),
+            Kind::Array => (format!("«{}; {}»", part(0, false), part(1, false)), true),
+            Kind::Pack => (format!("‹{}; {}›", part(0, false), part(1, false)), true),
+            Kind::Extract | Kind::Lambda => {
+                let index = part(1, true);
+                (format!("{}#{}", part(0, true), if index.contains('#') { format!("({index})") } else { index }), true)
+            }
+        };
+        Text { text, is_atom, scopes }
+    }
+
+    /// The name that a pattern gives to a component. A message takes it from the source.
+    fn component(&self, tuple: Def, position: u64) -> Option<Text> {
+        fn names(world: &World, def: Def) -> Option<Names> {
+            match world.pair(def, Kind::Extract) {
+                Some([tuple, index]) => {
+                    names(world, tuple)?.parts?.into_iter().nth(world.literal_value(index)? as usize)
+                }
+                None => (world.kind(def) == Kind::Var).then(|| world.label(world.operands(def)[0]).parameters.clone()),
+            }
+        }
+        let of_split_component = || {
+            let [whole, index] = self.world.pair(tuple, Kind::Extract)?;
+            let parts = self.components.get(&(whole, self.world.literal_value(index)?))?;
+            let names = parts.text.strip_prefix('(')?.strip_suffix(')').filter(|names| !names.contains('('))?;
+            Some(Text { text: names.split(", ").nth(position as usize)?.to_owned(), ..parts.clone() })
+        };
+        let from_source = || names(self.world, tuple)?.parts?.into_iter().nth(position as usize)?.name.map(atom);
+        self.components
+            .get(&(tuple, position))
+            .cloned()
+            .or_else(of_split_component)
+            .or_else(|| self.program.is_none().then(from_source).flatten())
+    }
+
+    fn axiom(&mut self, def: Def, position: usize) -> Text {
+        let name = self.world.axioms[position].name.clone();
+        if self.program.as_ref().is_none_or(|(program, _)| position < program.first_own_axiom) {
+            return atom(name);
+        }
+        let declaration = format!("axm {name}: {};", self.expr(self.world.ty(def)).text);
+        self.declare(def, name, declaration, BTreeSet::new())
+    }
+
+    fn literal(&mut self, value: u64, ty: Def) -> Text {
+        let (world, mut scopes) = (self.world, BTreeSet::new());
+        let text = match world.idx_size(ty).map(|size| world.literal_value(size)) {
+            Some(Some(2)) => ["ff", "tt"][value as usize].to_owned(),
+            Some(Some(size)) => {
+                index_type_name(size).map_or(format!("{value}_{size}"), |name| format!("{value}{name}"))
+            }
+            _ if ty == World::NAT => value.to_string(),
+            Some(None) => format!("{value}:{}", self.part(ty, true, &mut scopes)),
+            None => {
+                let is_single = world.as_call(ty).is_some_and(|float| {
+                    world.operands(float.last()).first().and_then(|&bits| world.literal_value(bits)) == Some(23)
+                });
+                if is_single {
+                    format!("{:?}:%math.F32", f32::from_bits(value as u32))
+                } else {
+                    format!("{:?}:%math.F64", f64::from_bits(value))
+                }
+            }
+        };
+        Text { is_atom: !text.contains(':'), text, scopes }
+    }
+
+    fn binder(&mut self, def: Def) -> Text {
+        let (world, own) = (self.world, self.scopes.len());
+        let (kind, label, var, operands) = (world.kind(def), world.label(def), world.var(def), world.operands(def));
+        if kind == Kind::Lambda && self.program.is_none() {
+            return atom(label.name.clone());
+        }
+        self.scopes.push(Scope::default());
+        let mut scopes = BTreeSet::new();
+        let (text, name) = match kind {
+            Kind::Lambda => self.lambda(def, &mut scopes),
+            Kind::Sigma => (format!("[{}]", self.components(var, def, &label.parameters, &mut scopes)), None),
+            Kind::Pi { is_implicit } => {
+                let (pattern, [open, close]) = (
+                    self.pattern(var, &label.parameters, &mut scopes),
+                    if is_implicit { ["{", "}"] } else { ["[", "]"] },
+                );
+                (format!("{open}{pattern}{close} → {}", self.inline(operands[1], &mut scopes)), None)
+            }
+            _ => {
+                let (extent, [open, close]) = (
+                    self.part(operands[0], false, &mut scopes),
+                    if kind == Kind::Pack { ["‹", "›"] } else { ["«", "»"] },
+                );
+                let index = self.parameter(var, &label.parameters);
+                (format!("{open}{index}: {extent}; {}{close}", self.inline(operands[1], &mut scopes)), None)
+            }
+        };
+        let scope = self.scopes.pop().unwrap_or_default();
+        scope.named.iter().for_each(|def| _ = self.known.remove(def));
+        scope.parameters.iter().for_each(|name| _ = self.taken.remove(name));
+        scopes.extend(scope.uses);
+        scopes.retain(|&scope| scope < own);
+        match name {
+            Some(name) => self.declare(def, name, text, scopes),
+            None => Text { text, is_atom: !matches!(kind, Kind::Pi { .. }), scopes },
+        }
+    }
+
+    /// An expression with the declarations that it adds to the innermost scope in front of it, for use inside a type.
+    fn inline(&mut self, def: Def, scopes: &mut BTreeSet<usize>) -> String {
+        let own = self.scopes.len() - 1;
+        let count = self.scopes[own].named.len();
+        let text = self.part(def, false, scopes);
+        let scope = &mut self.scopes[own];
+        scope.named.drain(count..).for_each(|def| _ = self.known.remove(&def));
+        let declarations = std::mem::take(&mut scope.declarations);
+        if declarations.is_empty() { text } else { format!("({} {text})", declarations.join(" ")) }
+    }
+
+    fn lambda(&mut self, def: Def, scopes: &mut BTreeSet<usize>) -> (String, Option<String>) {
+        let (world, own) = (self.world, self.scopes.len() - 1);
+        let (label, var, pi) = (world.label(def), world.var(def), world.ty(def));
+        let is_extern =
+            self.program.as_ref().is_some_and(|(program, _)| program.externs.get(&label.name) == Some(&def));
+        // An extern that is met inside another, which it calls back, is a local copy there.
+        let is_extern = is_extern
+            && (own == 1
+                || !world
+                    .reachable([def], false)
+                    .iter()
+                    .any(|other| self.known.get(other).is_some_and(|name| name.scopes.last() > Some(&0))));
+        let name = if is_extern { label.name.clone() } else { self.fresh(&label.name) };
+        let [open, close] = if world.is_implicit(pi) { ["{", "}"] } else { ["(", ")"] };
+        let (&[filter, body], is_continuation) = (world.operands(def), world.operands(pi)[1] == World::BOTTOM) else {
+            return Default::default();
+        };
+        let keyword = if is_continuation { "con" } else { "lam" };
+        let mut text = format!(
+            "{keyword} {}{name} {open}{}{close}",
+            if is_extern { "extern " } else { "" },
+            self.pattern(var, &label.parameters, scopes)
+        );
+        if world.literal_value(filter) != Some((!is_continuation).into()) {
+            _ = write!(text, "@({})", self.inline(filter, scopes));
+        }
+        if !is_continuation {
+            _ = write!(text, ": {}", self.codomain(pi, var, scopes));
+        }
+        self.known.insert(def, Text { scopes: BTreeSet::from([own]), ..atom(&name) });
+        self.scopes[own].named.push(def);
+        let result = self.part(body, false, scopes);
+        let indent = if own <= MAX_INDENT { "\n    " } else { "\n" };
+        text.push_str(" =");
+        for line in std::mem::take(&mut self.scopes[own].declarations).into_iter().chain([result + ";"]) {
+            _ = write!(text, "{indent}{}", if own <= MAX_INDENT { line.replace('\n', indent) } else { line });
+        }
+        (text, Some(name))
+    }
+
+    /// A function type's codomain, with the names of the lambda's variable for its own.
+    fn codomain(&mut self, pi: Def, var: Def, scopes: &mut BTreeSet<usize>) -> String {
+        if let Some((theirs, name)) = self.world.binder(pi).map(|binder| binder.var).zip(self.known.get(&var).cloned())
+        {
+            self.scopes.last_mut().into_iter().for_each(|scope| scope.named.push(theirs));
+            self.known.insert(theirs, name);
+        }
+        self.inline(self.world.operands(pi)[1], scopes)
+    }
+
+    fn parameter(&mut self, def: Def, names: &Names) -> String {
+        let name = self.name(names);
+        self.scopes.last_mut().into_iter().for_each(|scope| scope.named.push(def));
+        self.known.insert(def, name.clone());
+        name.text
+    }
+
+    fn name(&mut self, names: &Names) -> Text {
+        let (name, own) = (self.fresh(names.name.as_deref().unwrap_or("v")), self.scopes.len() - 1);
+        self.scopes[own].parameters.push(name.clone());
+        Text { scopes: BTreeSet::from([own]), ..atom(name) }
+    }
+
+    /// What stands between a parameter list's brackets.
+    fn pattern(&mut self, var: Def, names: &Names, scopes: &mut BTreeSet<usize>) -> String {
+        let ty = self.world.ty(var);
+        if ty == World::UNIT_TYPE {
+            return String::new();
+        }
+        if names.parts.as_ref().is_none_or(|parts| self.world.literal_arity(ty) != Some(parts.len() as u64)) {
+            let ty = self.inline(ty, scopes);
+            return format!("{}: {ty}", self.parameter(var, names));
+        }
+        self.components(var, ty, names, scopes)
+    }
+
+    /// A component of a pattern, and what stands for it. Its own components keep their names, since ports have them.
+    fn item(
+        &mut self,
+        ty: Def,
+        names: &Names,
+        is_in_parentheses: bool,
+        scopes: &mut BTreeSet<usize>,
+    ) -> (String, Text) {
+        let world = self.world;
+        let is_split = |parts: &&Vec<Names>| {
+            is_in_parentheses && world.binder(ty).is_none() && world.literal_arity(ty) == Some(parts.len() as u64)
+        };
+        let Some(parts) = names.parts.as_ref().filter(is_split) else {
+            let (ty, name) = (self.inline(ty, scopes), self.name(names));
+            return (format!("{}: {ty}", name.text), name);
+        };
+        let component = |position: usize| world.operands(ty)[if world.kind(ty) == Kind::Array { 1 } else { position }];
+        let items = parts.iter().enumerate().map(|(position, part)| self.item(component(position), part, true, scopes));
+        let (items, names): (Vec<_>, Vec<_>) = items.map(|(item, name)| (item, name.text)).unzip();
+        let whole = Text { scopes: BTreeSet::from([self.scopes.len() - 1]), ..atom(format!("({})", names.join(", "))) };
+        (format!("({})", items.join(", ")), whole)
+    }
+
+    /// Names each component of a variable of a tuple type, and the variable as the tuple of those.
+    fn components(&mut self, var: Def, ty: Def, names: &Names, scopes: &mut BTreeSet<usize>) -> String {
+        let (world, own) = (self.world, self.scopes.len() - 1);
+        let wholes: Vec<_> = [var].into_iter().chain(world.binder(ty).map(|sigma| sigma.var)).collect();
+        let is_in_parentheses =
+            world.kind(world.operands(var)[0]) == Kind::Lambda && !world.is_implicit(world.ty(world.operands(var)[0]));
+        let (mut items, mut parts) = (Vec::new(), Vec::new());
+        for position in 0..world.literal_arity(ty).unwrap_or(0) as usize {
+            let component = world.operands(ty).get(if world.kind(ty) == Kind::Array { 1 } else { position });
+            let (Some(&component), own_names) =
+                (component, names.parts.iter().flatten().nth(position).cloned().unwrap_or_default())
+            else {
+                break;
+            };
+            let (item, name) = self.item(component, &own_names, is_in_parentheses, scopes);
+            self.components.extend(wholes.iter().map(|&whole| ((whole, position as u64), name.clone())));
+            items.push(item);
+            parts.push(name.text);
+        }
+        self.scopes[own].named.push(var);
+        self.known.insert(var, Text { scopes: BTreeSet::from([own]), ..atom(format!("({})", parts.join(", "))) });
+        items.join(", ")
+    }
+}
+
+fn index_type_name(size: u64) -> Option<&'static str> {
+    [(2, "Bool"), (1 << 8, "I8"), (1 << 32, "I32"), (0, "I64")]
+        .into_iter()
+        .find(|&(own, _)| own == size)
+        .map(|(_, name)| name)
+}

@@ -1,0 +1,9 @@
+//! Mim's tokens, grammar and syntax tree.
+
+pub mod ast;
+mod declarations;
+mod lexer;
+mod parser;
+
+pub use lexer::is_plain_name;
+pub use parser::parse;
