@@ -52,7 +52,7 @@ def check_gpt2(library: mind.Library, threads: int, onnx_file: Path) -> Runs:
     with torch.inference_mode():
         check_logits("mindc", library.logits(text), module.model(torch.from_numpy(text)[None]).logits[0].numpy())
     runs: Runs = {
-        "mindc": lambda: library.generate(prompt, NEW_TOKENS).tolist(),
+        "mindc": lambda: library.generate(prompt).tolist(),
         "PyTorch": lambda: generate(pytorch, prompt, empty),
         "ONNX Runtime": lambda: generate(onnx, prompt, empty),
     }
@@ -108,7 +108,9 @@ def main() -> None:
 
     os.environ["MIND_NUM_THREADS"] = str(args.threads)
     file = args.folder / f"lib{args.model}.so"
-    library = mind.load(file if args.no_build else build(args.model, file, "--emit=shared"))
+    # A library's caller allocates the results, so their shapes may not depend on an argument's value.
+    flags = [f"--bind=count={NEW_TOKENS}"] if args.model == "gpt2" else []
+    library = mind.load(file if args.no_build else build(args.model, file, "--emit=shared", *flags))
     onnx_file = args.folder / f"{args.model}.onnx"
     if args.model == "gpt2":
         runs, rounds = check_gpt2(library, args.threads, onnx_file), 5

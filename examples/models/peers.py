@@ -1,5 +1,6 @@
 """The same checkpoints in PyTorch, and exported from there to ONNX Runtime."""
 
+import warnings
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
@@ -22,7 +23,7 @@ class Gpt2Step(torch.nn.Module):  # type: ignore[misc]
 
     def __init__(self) -> None:
         super().__init__()
-        self.model = GPT2LMHeadModel.from_pretrained(REPOSITORIES["gpt2"], attn_implementation="eager")
+        self.model = GPT2LMHeadModel.from_pretrained(REPOSITORIES["gpt2"], use_kernels=False)
 
     def forward(self, tokens: Any, *past: Any) -> tuple[Any, ...]:
         cache = DynamicCache()
@@ -32,7 +33,7 @@ class Gpt2Step(torch.nn.Module):  # type: ignore[misc]
         positions = seen[past[0].shape[2] :]
         mask = torch.where(seen <= positions[:, None], 0.0, -1e30)[None, None]
         output = self.model(
-            tokens[None], past_key_values=cache, position_ids=positions[None], attention_mask=mask, logits_to_keep=1
+            tokens[None], cache=cache, position_ids=positions[None], attention_mask=mask, logits_to_keep=1
         )
         return output.logits, *(part for layer in cache.layers for part in (layer.keys, layer.values))
 
@@ -85,7 +86,8 @@ def in_onnx_runtime(
     if not file.exists():
         tensors = tuple(map(torch.from_numpy, example))
         axes = dict(zip(names, dynamic_axes, strict=True))
-        with torch.no_grad():
+        with torch.no_grad(), warnings.catch_warnings():
+            warnings.simplefilter("ignore")  # Tracing warns of every constant. compare.py checks the results.
             torch.onnx.export(module.eval(), tensors, file, input_names=names, dynamic_axes=axes, dynamo=False)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
