@@ -87,7 +87,7 @@ def in_onnx_runtime(
         tensors = tuple(map(torch.from_numpy, example))
         axes = dict(zip(names, dynamic_axes, strict=True))
         with torch.no_grad(), warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # Tracing warns of every constant. compare.py checks the results.
+            warnings.simplefilter("ignore")  # Tracing warns of every constant. measure.py checks the results.
             torch.onnx.export(module.eval(), tensors, file, input_names=names, dynamic_axes=axes, dynamo=False)
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
