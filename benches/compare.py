@@ -44,7 +44,9 @@ def measure(engine: str, name: str, folder: Path, options: argparse.Namespace) -
         engines.Jax().jax.devices()  # Starting the library is no part of compiling.
     start = time.perf_counter()
     try:
-        compiled = engines.ENGINES[engine](engines.Job(WORKLOADS[name], inputs, options.threads, options.dynamic, folder))
+        compiled = engines.ENGINES[engine](
+            engines.Job(WORKLOADS[name], inputs, options.threads, options.dynamic, folder)
+        )
     except (engines.CannotRun, ImportError):
         return None
     compile_seconds = time.perf_counter() - start
@@ -117,7 +119,9 @@ def main() -> None:
         times = [f"{found[engine].seconds * 1e3:.3g}" if engine in found else "" for engine in names]
         share = f"{multiply_adds / ours.seconds / peak:.0%}" if multiply_adds else ""
         xla = f" ({found['XLA'].compile_seconds:.2f})" if "XLA" in found else ""
-        print_row(name, *times, f"{ratios[name]:.2f}", share, f"{ours.megabytes:.1f}", f"{ours.compile_seconds:.2f}{xla}")
+        print_row(
+            name, *times, f"{ratios[name]:.2f}", share, f"{ours.megabytes:.1f}", f"{ours.compile_seconds:.2f}{xla}"
+        )
     geomean = math.prod(ratios.values()) ** (1 / len(ratios))
     print(f"\nmindc over the fastest peer: geometric mean {geomean:.2f}, worst {max(ratios.values()):.2f}")
     if options.chart:
