@@ -95,7 +95,7 @@ impl Blocking {
         blocks(b, part.columns.clone(), self.columns, |b, columns| {
             blocks(b, 0.into()..k_end, self.depth, |b, depth| {
                 let depth = depth.start..b.min(depth.end, layout.k);
-                let block = self.block(b, layout, part, &scratch, packed, columns, depth);
+                let block = self.block(b, layout, part, &scratch, packed, [columns, depth]);
                 if self.rows == Rows::Gapped {
                     fill_table(b, layout, &layout.depth, block.depth.clone(), 0.into(), scratch.along_k);
                 }
@@ -109,7 +109,7 @@ impl Blocking {
         });
     }
 
-    #[expect(clippy::too_many_arguments, reason = "it is one step of `emit`")]
+    /// The block of `B` at these columns and depths, which is packed here if it has to be.
     fn block(
         &self,
         b: &mut Builder,
@@ -117,8 +117,7 @@ impl Blocking {
         part: &Part,
         scratch: &Scratch,
         packed: Option<Operand>,
-        columns: Range<Operand>,
-        depth: Range<Operand>,
+        [columns, depth]: [Range<Operand>; 2],
     ) -> Block {
         let tile = layout.tile;
         let (whole, panel_stride, row_stride) = match packed {
