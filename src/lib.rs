@@ -1,25 +1,28 @@
 //! A compiler for the MIND tensor language.
+//!
+#![doc = include_str!("../docs/rust.md")]
 
 mod api;
-pub mod artifact;
-pub mod backend;
+mod artifact;
+mod backend;
+#[doc(hidden)]
 pub mod cli;
-pub mod data;
-pub mod diagnostics;
-pub mod driver;
-pub mod frontend;
+mod data;
+mod diagnostics;
+mod driver;
+mod frontend;
 #[cfg(feature = "fuzzing")]
 #[doc(hidden)]
 pub mod fuzzing;
-pub mod ir;
-pub mod kernels;
-pub mod lir;
-pub mod lower;
-pub mod mim;
-pub mod numerics;
-pub mod passes;
-pub mod runtime;
-pub mod structured;
-pub mod syntax;
+mod ir;
+mod kernels;
+mod lir;
+mod lower;
+mod mim;
+mod numerics;
+mod passes;
+mod runtime;
+mod structured;
+mod syntax;
 
 pub use api::{Backend, Compiler, Element, Error, Program, Tensor};

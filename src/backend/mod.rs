@@ -21,6 +21,7 @@ pub struct RunError {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Arch {
     X86_64,
+    #[cfg_attr(not(feature = "llvm"), allow(dead_code, reason = "only LLVM compiles for it"))]
     AArch64,
 }
 
@@ -45,6 +46,8 @@ impl Target {
         l2_bytes: 512 << 10,
         threads: true,
     };
+    #[cfg(any(feature = "llvm", test))]
     pub const AVX512: Target = Target { vector_bytes: 64, vector_registers: 32, l2_bytes: 1 << 20, ..Target::AVX2 };
+    #[cfg(any(feature = "llvm", test))]
     pub const NEON: Target = Target { arch: Arch::AArch64, vector_bytes: 16, vector_registers: 32, ..Target::AVX2 };
 }

@@ -8,7 +8,7 @@ mod suggest;
 mod tests;
 
 pub use code::Code;
-pub use source::{FileId, Location, SourceFile, Sources, Span};
+pub use source::{FileId, Location, Sources, Span};
 pub use suggest::{closest, list};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -1,6 +1,6 @@
 //! Builds a function one instruction at a time, checking each.
 
-use super::{Extent, FuncId, Function, Inst, Op, Region, Scalar, Tensor, Type, Value, infer};
+use super::{FuncId, Function, Inst, Op, Region, Scalar, Tensor, Type, Value, infer};
 use crate::diagnostics::{Diagnostic, Span};
 
 pub struct Builder {
@@ -95,17 +95,6 @@ impl Builder {
             Some(extent) => self.scalar(extent),
             None => self.op(Op::Dim { axis }, &[x]).expect("the axis exists"),
         }
-    }
-
-    /// Some extents of `x` as an op takes them: the attribute, and an operand for each dynamic one.
-    pub fn extents(&mut self, x: Value, axes: impl IntoIterator<Item = usize>) -> (Vec<Extent>, Vec<Value>) {
-        let (mut extents, mut operands) = (Vec::new(), Vec::new());
-        for axis in axes {
-            let extent = self.ty(x).shape[axis];
-            extents.push(extent);
-            operands.extend(extent.is_none().then(|| self.dim(x, axis)));
-        }
-        (extents, operands)
     }
 
     /// `x` under exactly this type, which it must refine.

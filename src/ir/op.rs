@@ -22,6 +22,7 @@ macro_rules! named_enum {
                 match self { $($name::$variant => $text,)* }
             }
 
+            #[allow(dead_code, reason = "some of these enums are never read from text")]
             pub fn from_name(name: &str) -> Option<$name> {
                 Self::ALL.iter().copied().find(|kind| kind.name() == name)
             }

@@ -19,7 +19,9 @@ mod visit;
 
 pub use builder::Builder;
 pub use simplify::simplify;
-pub use verify::{takes, verify};
+#[cfg(feature = "llvm")]
+pub use verify::takes;
+pub use verify::verify;
 pub use visit::{Input, Usage, walk};
 
 use crate::ir::{DType, Scalar};
@@ -298,6 +300,7 @@ impl Module {
         &self.globals[global.0 as usize]
     }
 
+    #[cfg(test)]
     pub fn find_function(&self, name: &str) -> Option<FuncRef> {
         self.functions.iter().position(|function| function.name == name).map(|index| FuncRef(index as u32))
     }

@@ -121,6 +121,7 @@ pub struct Inst {
     pub op: Op,
     pub results: Vec<Value>,
     pub regions: Vec<Region>,
+    #[cfg_attr(not(feature = "llvm"), allow(dead_code, reason = "only MLIR has locations"))]
     pub span: Span,
 }
 

@@ -1,5 +1,4 @@
 //! A scratch folder to run `mindc` in.
-#![allow(dead_code)]
 
 use std::path::{Path, PathBuf};
 use std::process::{Command, Output};
