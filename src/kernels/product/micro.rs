@@ -9,8 +9,6 @@ use crate::kernels::vectors::{load_part, store_part};
 use crate::lir::{Address, Builder, Expr, Operand, Stmt, Ty, Var};
 use crate::numerics::Prim;
 
-/// Steps along `K` in one turn of the loop.
-const UNROLL: i64 = 4;
 /// The elements that a packed sliver of `A` has for each step along `K`.
 pub const SLIVER_WIDTH: i64 = 8;
 
@@ -196,37 +194,28 @@ impl Micro {
             Rows::Packed => (args.a, SLIVER_WIDTH * size),
         };
         let (cursor, panel) = (b.copy(first), b.copy(panel));
-        let unrolled = b.and(args.depth, -UNROLL);
-        for (steps, count) in [(UNROLL, unrolled), (1, args.depth)] {
-            let end = offset(b, first, count, step);
-            b.repeat(|b| {
-                let is_left = b.ne(cursor, end);
-                b.break_unless(is_left);
-                for ahead in 0..steps {
-                    let (along, ahead_in_b) = ((ahead * step) as i32, ahead * self.b_stride);
-                    let columns: Vec<_> = (0..self.tile.vectors)
-                        .map(|nth| b.load(ty, Address::new(panel, (ahead_in_b + nth * ty.size() as i64) as i32)))
-                        .collect();
-                    let gap = (self.rows == Rows::Gapped).then(|| b.load(Ty::I64, Address::new(cursor, along)));
-                    for (row, sums) in sums.iter().enumerate() {
-                        let address = match gap {
-                            Some(gap) => b.address(a_rows[row], gap, 1),
-                            None if self.rows == Rows::Dense => {
-                                Address { base: a_rows[row], index: Some((cursor, 1)), offset: along }
-                            }
-                            None => Address::new(cursor, along + row as i32 * size as i32),
-                        };
-                        let element = b.value(ty, Expr::LoadSplat(address));
-                        for (&sum, &column) in sums.iter().zip(&columns) {
-                            let next = multiply_add(b, element, column, sum.into());
-                            b.set(sum, next);
-                        }
-                    }
+        let end = offset(b, first, args.depth, step);
+        // The loop is not unrolled: LLVM would start one step's loads during the step before, and spill the sums.
+        b.repeat(|b| {
+            let is_left = b.ne(cursor, end);
+            b.break_unless(is_left);
+            let load = |nth| b.load(ty, Address::new(panel, nth as i32 * ty.size() as i32));
+            let columns: Vec<_> = (0..self.tile.vectors).map(load).collect();
+            let gap = (self.rows == Rows::Gapped).then(|| b.load(Ty::I64, Address::new(cursor, 0)));
+            for (row, sums) in sums.iter().enumerate() {
+                let address = match self.rows {
+                    Rows::Packed => Address::new(cursor, row as i32 * size as i32),
+                    _ => b.address(a_rows[row], gap.unwrap_or(cursor.into()), 1),
+                };
+                let element = b.value(ty, Expr::LoadSplat(address));
+                for (&sum, &column) in sums.iter().zip(&columns) {
+                    let next = multiply_add(b, element, column, sum.into());
+                    b.set(sum, next);
                 }
-                b.advance(cursor, steps * step);
-                b.advance(panel, steps * self.b_stride);
-            });
-        }
+            }
+            b.advance(cursor, step);
+            b.advance(panel, self.b_stride);
+        });
     }
 
     fn places(
