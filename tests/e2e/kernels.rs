@@ -1,6 +1,7 @@
 //! The tuned kernels give the interpreter's bits at every thread count, on sizes that cross each of their blocks.
 
 use crate::support::{BACKENDS, Folder, MINDC, run};
+use std::path::Path;
 
 const THREADS: [&str; 4] = ["1", "2", "3", "7"];
 
@@ -10,18 +11,24 @@ fn assert_same_bits(source: &str, n: i64) {
     let pinned = format!("{source}\npub fn pinned(one: i64) -> Tensor {{ f({n}, one) }}");
     let folder = Folder::with_program(&pinned);
     let n = format!("n={n}");
-    let result = |backend: &str, threads: &str, entry: &[&str]| {
-        let args = [&["run", "case.mind", "--backend", backend, "--input", "one=1", "--output", "out"], entry].concat();
-        run(folder.command(MINDC, &args).env("MIND_NUM_THREADS", threads)).succeeds();
-        folder.read("out/out0.npy")
+    let result = |program: &Path, args: &[&str], threads: &str| {
+        let args = [args, &["--input", "one=1", "--output", "out"]].concat();
+        run(folder.command(program, &args).env("MIND_NUM_THREADS", threads)).succeeds();
+        let result = folder.read("out/out0.npy");
+        std::fs::remove_dir_all(folder.path("out")).unwrap();
+        result
     };
-    let (dynamic, pinned) = (["--entry=f", "--input", &n], ["--entry=pinned"]);
-    let expected = result("interp", "1", &dynamic);
-    for backend in BACKENDS.iter().filter(|&&backend| backend != "interp") {
-        for (entry, counts) in [(&dynamic[..], &THREADS[..]), (&pinned, &THREADS[..2])] {
-            for threads in counts {
-                let same = result(backend, threads, entry) == expected;
-                assert!(same, "{backend} on {threads} threads with {entry:?} differs from the interpreter:\n{source}");
+    let expected = result(MINDC.as_ref(), &["run", "case.mind", "--backend=interp", "--entry=f", "--input", &n], "1");
+    for &backend in BACKENDS.iter().filter(|&&backend| backend != "interp") {
+        let cpu: &[&str] = if backend == "llvm" { &["--cpu=native"] } else { &[] };
+        for (entry, inputs) in [("f", &["--input", &n][..]), ("pinned", &[])] {
+            // Compiling takes far longer than running, so one executable serves every thread count.
+            folder
+                .mindc(&[&["case.mind", "-o", "case", "--backend", backend, "--entry", entry], cpu].concat())
+                .succeeds();
+            for threads in THREADS {
+                let same = result(&folder.path("case"), inputs, threads) == expected;
+                assert!(same, "`{entry}` on {backend} with {threads} threads differs from the interpreter:\n{source}");
             }
         }
     }
