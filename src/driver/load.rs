@@ -82,7 +82,7 @@ impl Session<'_> {
         let mut module = if input.is_artifact() {
             artifact::load(&mut self.sources, &input.name(), input.contents.clone())?
         } else if input.is_mim() {
-            self.load_mim(input, options)?.to_ir(&options.entries, options.selection != Selection::Check)?
+            self.load_mim(input, options)?.extract_ir(&options.entries, options.selection != Selection::Check)?
         } else {
             return self.load_source(input, options);
         };
@@ -185,7 +185,7 @@ impl Importer for FileImporter<'_> {
         let file = input.add_to(sources).map_err(locate)?;
         if input.is_mim() {
             let mut program = super::mim::evaluate(sources, file, path, self.plugin_folders, self.inputs)?;
-            return program.to_ir(&[], true).map(Imported::Module).map_err(locate);
+            return program.extract_ir(&[], true).map(Imported::Module).map_err(locate);
         }
         self.remember(file, path);
         Ok(Imported::Source(file))

@@ -77,7 +77,7 @@ pub fn compile(
 impl Program {
     /// A module whose entries are the externs with these names, or else all that are first-order.
     /// With `needs_entry`, it is an error if there are externs and none of them is.
-    pub fn to_ir(&mut self, names: &[String], needs_entry: bool) -> Result<IRModule, Diagnostic> {
+    pub fn extract_ir(&mut self, names: &[String], needs_entry: bool) -> Result<IRModule, Diagnostic> {
         let mut roots: Vec<_> = self
             .externs
             .iter()
