@@ -175,7 +175,8 @@ impl Lowering<'_> {
         }
         self.check_size(&extents)?;
         let zero = Scalar::int(self.out.ty(x).dtype, 0);
-        let mut image = self.out.empty(zero.dtype, extents.clone());
+        // The empty image is made at its first use, as it is when linalg is read back.
+        let mut image = None;
         for (axis, [front, back]) in [1, 2].into_iter().zip(margins) {
             let behind = self.out.minus(extents[axis], back);
             for (start, width) in [(0.into(), front), (behind, back)] {
@@ -183,10 +184,12 @@ impl Lowering<'_> {
                 (starts[axis], border[axis]) = (start, width);
                 if width.as_int() != Some(0) {
                     let zeros = self.out.map(&border, |nest| nest.body.constant(zero));
-                    image = self.out.insert(image, zeros, starts);
+                    let target = image.unwrap_or_else(|| self.out.empty(zero.dtype, extents.clone()));
+                    image = Some(self.out.insert(target, zeros, starts));
                 }
             }
         }
+        let image = image.expect("some margin is not known to be zero");
         Ok(self.out.insert(image, x, vec![0.into(), margins[0][0], margins[1][0], 0.into()]))
     }
 }

@@ -58,9 +58,10 @@ impl Builder {
         self.measured(results)
     }
 
-    /// Adds an op unless an equal one has already run.
+    /// Adds an op unless an equal one has already run. The types count too, since `Empty` does not name its own.
     fn once(&mut self, op: Op, types: &[Type]) -> Vec<Value> {
-        if let Some(results) = self.open.iter().rev().find_map(|open| open.known.get(&op)) {
+        let fits = |results: &&Vec<Value>| results.iter().zip(types).all(|(&result, ty)| self.ty(result) == *ty);
+        if let Some(results) = self.open.iter().rev().find_map(|open| open.known.get(&op).filter(fits)) {
             return results.clone();
         }
         let results = self.append(op.clone(), Vec::new(), types);
@@ -83,11 +84,7 @@ impl Builder {
     }
 
     pub fn empty(&mut self, dtype: DType, extents: Vec<Operand>) -> Value {
-        // The op does not name its element type, so it is never merged with an equal one.
-        let ty = Type::new(dtype, extents.iter().map(|extent| extent.as_int()).collect::<Vec<_>>());
-        let result = self.append(Op::Empty(extents.clone()), Vec::new(), &[ty])[0];
-        self.extents.insert(result, extents);
-        result
+        self.tensor(Op::Empty(extents.clone()), dtype, extents)
     }
 
     pub fn reshape(&mut self, x: Value, extents: Vec<Operand>) -> Value {
