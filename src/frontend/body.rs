@@ -7,6 +7,7 @@ use super::sizes::{Factor, Size, Symbol};
 use super::value::{Def, Tensor, Val};
 use crate::diagnostics::Code;
 use crate::ir::{Binary, Compare, Dim, DimOp, Extent, Function, Inst, MAX_RANK, Op, Region, Signature, Value};
+use crate::passes::Guards;
 use crate::syntax::ast;
 use rustc_hash::FxHashMap;
 
@@ -30,6 +31,10 @@ pub enum Shared<'a> {
 pub struct OpenRegion<'a> {
     pub region: Region,
     pub shared: FxHashMap<Shared<'a>, Val<'a>>,
+    /// The conditions of the guards in the expression that is being lowered.
+    pub guards: Vec<Value>,
+    /// The same for its [touches](Lowerer::touch).
+    pub touches: Vec<Value>,
 }
 
 /// A function whose element types are not settled. Until they are, the dtypes in its ops mean nothing.
@@ -41,7 +46,10 @@ pub struct Body<'a> {
     pub types: Vec<(TypeVar, Vec<Extent>)>,
     pub literals: FxHashMap<Value, Literal<'a>>,
     /// The symbols of the integers that have been asked for one.
-    integers: FxHashMap<Value, Size>,
+    pub integers: FxHashMap<Value, Size>,
+    pub guards: Guards,
+    /// The variable that each `watch` is for, unless it is for an argument of `grad` or the like.
+    pub watches: FxHashMap<Value, &'a str>,
     /// Whether the call that it is lowered for is inside a branch or a loop.
     called_conditionally: bool,
 }
@@ -68,8 +76,7 @@ impl<'a> Body<'a> {
     }
 
     pub fn open(&mut self, region: Region) {
-        self.enclosing
-            .push(std::mem::replace(&mut self.innermost, OpenRegion { region, shared: FxHashMap::default() }));
+        self.enclosing.push(std::mem::replace(&mut self.innermost, OpenRegion { region, ..OpenRegion::default() }));
     }
 
     pub fn close(&mut self) -> Region {
@@ -94,7 +101,8 @@ impl<'a> Lowerer<'a> {
 
     pub fn symbol(&mut self, name: &str, is_extent: bool, value: Option<Value>) -> Size {
         self.symbols.push(value);
-        Factor::Symbol(Symbol { id: self.symbols.len() - 1, name: name.into(), is_extent }).into()
+        let age = value.unwrap_or(self.body.next_value()).0;
+        Factor::Symbol(Symbol { age, id: self.symbols.len() - 1, name: name.into(), is_extent }).into()
     }
 
     /// The value of a scalar as a size, should it be an `i64`.
@@ -254,18 +262,6 @@ impl<'a> Lowerer<'a> {
         let extents = &self.body.types[x.value.index()].1;
         let as_static = extents.iter().zip(&x.shape).all(|(extent, size)| *extent == size.constant());
         if as_static { x } else { self.check_shape(&x, &x.shape) }
-    }
-
-    /// Fails at run time with E6001 unless `low <= high`. The message shows `shown` between the pieces of `text`.
-    pub fn assert_ordered(&mut self, low: &Size, high: &Size, text: &[&str], shown: &[&Size]) {
-        if high.minus(low).is_nonnegative() {
-            return;
-        }
-        let (low, high) = (self.materialize(low), self.materialize(high));
-        let mut args = vec![self.compare(Compare::Le, low, high)];
-        args.extend(shown.iter().map(|size| self.materialize(size)));
-        let text = text.iter().map(|&piece| piece.to_owned()).collect();
-        self.push(Op::Assert { code: Code::OUT_OF_BOUNDS, text }, args, Vec::new(), Vec::new());
     }
 
     /// Repeats `x` along new axes, to give `shape`.

@@ -12,7 +12,7 @@ use super::sizes::show_shape;
 use super::value::{Tensor, Val};
 use super::variables::Changes;
 use crate::diagnostics::{Code, Span};
-use crate::ir::{Binary, Compare, Inst, Op, Region, Value};
+use crate::ir::{Compare, Op, Region, Value};
 use crate::syntax::ast::{Block, Expr};
 use std::collections::BTreeSet;
 
@@ -115,28 +115,14 @@ impl<'a> Lowerer<'a> {
     ) -> Lowered<'a, Tensor> {
         let fork = self.fork(left.value);
         let evaluated = self.arm(|this| right(this).map(Val::Tensor))?;
-        let harmless = |inst: &Inst| inst.op.is_elementwise() || matches!(inst.op, Op::Const { .. });
-        let scalars = evaluated
-            .region
-            .insts
-            .iter()
-            .flat_map(|inst| &inst.results)
-            .all(|value| self.body.types[value.index()].1.is_empty());
-        if let Some(Val::Tensor(right)) = &evaluated.ending.value
-            && scalars
-            && evaluated.region.insts.iter().all(harmless)
-            && evaluated.changes.is_empty()
-        {
-            self.body.innermost.region.insts.extend(evaluated.region.insts);
-            let known = truth(left).and_then(|left| if left == and { truth(right) } else { Some(left) });
-            let kind = if and { Binary::And } else { Binary::Or };
-            return Ok(self
-                .emit(Op::Binary(kind), &[left.value, right.value], TypeVar::BOOL, &[])
-                .knowing(known.map(flag)));
-        }
+        let right = evaluated.ending.value.as_ref().and_then(|right| match right {
+            Val::Tensor(right) => truth(right),
+            _ => None,
+        });
+        let known = truth(left).and_then(|left| if left == and { right } else { Some(left) });
         let skipped = self.arm(|_| Ok(left.clone().into()))?;
         let value = self.decide(fork, if and { [evaluated, skipped] } else { [skipped, evaluated] })?;
-        self.as_tensor(&value)
+        Ok(self.as_tensor(&value)?.knowing(known.map(flag)))
     }
 
     pub fn branch(

@@ -66,6 +66,11 @@ impl<'a> Lowerer<'a> {
                 items.iter().try_for_each(|item| self.match_form(item, element, mode, equations))
             }
             (Form::Tensor(dtype, shape), Val::Tensor(x), _) if self.dtypes.unify(*dtype, x.dtype) => {
+                if mode != Mode::Trusted
+                    && shape.iter().flatten().any(|size| self.solved(size, &Solution::default()).is_none())
+                {
+                    self.touch(x);
+                }
                 if x.rank() != shape.len() && !fills(x, mode) {
                     return Err(self.mismatch(shape_code(x, mode, Code::RANK_MISMATCH), value, ty));
                 }

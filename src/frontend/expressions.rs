@@ -20,7 +20,7 @@ use std::rc::Rc;
 impl<'a> Lowerer<'a> {
     /// After an error the value is unknown, so that the expressions around it are still checked.
     pub fn expr(&mut self, expr: &'a Expr) -> Lowered<'a> {
-        recover(self.at(expr.span, |this| this.evaluate(expr)))
+        recover(self.at(expr.span, |this| this.guarded(|this| this.evaluate(expr))))
     }
 
     pub fn exprs(&mut self, exprs: impl IntoIterator<Item = &'a Expr>) -> Lowered<'a, Vec<Val<'a>>> {
@@ -191,7 +191,10 @@ impl<'a> Lowerer<'a> {
     pub fn field(&mut self, base: &Val<'a>, field: &'a Ident) -> Lowered<'a> {
         match (base, &*field.name) {
             (Val::Tensor(x), "T") => Ok(self.permute(x, (0..x.rank()).rev().collect()).into()),
-            (Val::Tensor(x), "shape") => self.size_list(&x.shape).map(Val::Tensor),
+            (Val::Tensor(x), "shape") => {
+                self.touch(x);
+                self.size_list(&x.shape).map(Val::Tensor)
+            }
             _ => {
                 let position = self.field_position(base, field)?;
                 Ok(base.as_group().expect("it has a field").items[position].clone())

@@ -2,8 +2,10 @@
 
 use super::body::{Body, Draft};
 use super::lowerer::Lowerer;
+use super::tidy;
 use crate::diagnostics::{Code, Diagnostic};
 use crate::ir::{FuncId, Function, IRModule, Op, Signature, Type};
+use crate::passes::remove_dead_code;
 use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
 
@@ -11,8 +13,11 @@ impl<'a> Lowerer<'a> {
     /// `None` after errors, of which it may find more.
     pub fn finish(&mut self, entries: &[FuncId]) -> Option<IRModule> {
         let drafts = std::mem::take(&mut self.drafts).into_iter().map(|draft| match draft? {
-            Draft::Lowered { name, body, signature } => Some(self.settle(name, *body, signature)),
-            Draft::Imported(function) => Some(function),
+            Draft::Lowered { name, mut body, signature } => {
+                let notes = (std::mem::take(&mut body.guards), std::mem::take(&mut body.watches));
+                Some((notes, self.settle(name, *body, signature)))
+            }
+            Draft::Imported(function) => Some((Default::default(), function)),
         });
         let mut functions: Vec<_> = drafts.collect();
         if !self.diagnostics.is_empty() {
@@ -20,16 +25,24 @@ impl<'a> Lowerer<'a> {
         }
         let mut module = IRModule::default();
         let mut reached: IndexSet<_> = entries.iter().copied().collect();
-        let mut uses = FxHashMap::default();
+        let (mut uses, mut guards, mut watches) = (FxHashMap::default(), Vec::new(), FxHashMap::default());
         while let Some(&id) = reached.get_index(module.functions.len()) {
-            let mut function = functions[id.index()].take().expect("what an entry reaches has been lowered");
+            let ((own_guards, own_watches), mut function) =
+                functions[id.index()].take().expect("what an entry reaches has been lowered");
             function.body.walk_mut(&mut |inst| {
                 if let Op::Call { callee } = &mut inst.op {
                     *callee = FuncId(reached.insert_full(*callee).0 as u32);
                 }
             });
             function.name = unique_name(function.name, &mut uses);
+            guards.push(own_guards);
+            watches.insert(function.name.clone(), own_watches);
             module.add(function);
+        }
+        remove_dead_code(&mut module, guards);
+        for function in &mut module.functions {
+            tidy::drop_unused_watches(function, &watches[&function.name]);
+            tidy::flatten_short_circuits(&mut function.body, &function.types);
         }
         Some(module)
     }

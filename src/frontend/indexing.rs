@@ -51,6 +51,7 @@ impl<'a> Lowerer<'a> {
             && let Some(shape) = list.known.as_ref().filter(|_| field.name == "shape")
         {
             let axis = self.axis(*axis, shape.len())?;
+            self.touch(list);
             return Ok(self.size_value(&shape[axis]).into());
         }
         self.select(&value, &subscripts)

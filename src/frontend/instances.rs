@@ -27,12 +27,26 @@ enum Number {
     Symbol(usize),
 }
 
+impl Number {
+    fn symbol(self) -> Option<usize> {
+        if let Number::Symbol(position) = self { Some(position) } else { None }
+    }
+}
+
 #[derive(Clone, PartialEq, Eq, Hash)]
 enum Part<'a> {
     Group(Kind<'a>, usize),
     Text(&'a str),
     Type(Rc<Ty<'a>>),
-    Tensor { dtype: TypeVar, shape: Vec<Number>, known: Option<Vec<Number>> },
+    Tensor {
+        dtype: TypeVar,
+        shape: Vec<Number>,
+        known: Option<Vec<Number>>,
+        is_captured: bool,
+    },
+    /// A size that only captured tensors have, and whether it is never negative. It gets a parameter of its own, since
+    /// reading it from one of them would keep a tensor alive that only dead code names.
+    CapturedSize(usize, bool),
     Unknown,
 }
 
@@ -48,6 +62,9 @@ struct Specialization<'a> {
     /// so that a recursion ends up with one instance.
     enclosing: Option<Constants>,
     keeps_values: bool,
+    /// The positions in `sizes` of those that captured tensors have, and of those that the others have.
+    captured: FxHashSet<usize>,
+    passed: FxHashSet<usize>,
 }
 
 #[derive(Clone)]
@@ -109,6 +126,18 @@ impl<'a> Specialization<'a> {
         self.sizes.push(size.clone());
         Number::Symbol(self.sizes.len() - 1)
     }
+
+    fn captured_sizes(&self) -> Vec<usize> {
+        let mut positions: Vec<_> = self.captured.difference(&self.passed).copied().collect();
+        positions.sort_by_key(|&position| (&self.sizes[position], position));
+        positions
+    }
+
+    fn take_parts(&mut self) -> Vec<Part<'a>> {
+        let captured = |position: usize| Part::CapturedSize(position, self.sizes[position].is_nonnegative());
+        let captured: Vec<_> = self.captured_sizes().into_iter().map(captured).collect();
+        std::mem::take(&mut self.parts).into_iter().chain(captured).collect()
+    }
 }
 
 impl<'a> Lowerer<'a> {
@@ -119,8 +148,8 @@ impl<'a> Lowerer<'a> {
         let inputs = inputs.relocate(&mut Tensor::clone);
         loop {
             let mut specialization = self.instances.start(def);
-            self.specialize(&inputs, &mut specialization);
-            let (key, errors) = ((def, std::mem::take(&mut specialization.parts)), self.diagnostics.len());
+            self.specialize(&inputs, false, &mut specialization);
+            let (key, errors) = ((def, specialization.take_parts()), self.diagnostics.len());
             let instance = match self.instances.known.get(&key) {
                 Some(instance) => Ok(instance.clone()),
                 None => self.instantiate(&key, &inputs, &specialization),
@@ -135,7 +164,7 @@ impl<'a> Lowerer<'a> {
         }
     }
 
-    fn specialize(&mut self, value: &Val<'a>, into: &mut Specialization<'a>) {
+    fn specialize(&mut self, value: &Val<'a>, is_captured: bool, into: &mut Specialization<'a>) {
         self.spend(1);
         let part = match value {
             Val::Group(group) => Part::Group(group.kind.clone(), group.items.len()),
@@ -143,12 +172,20 @@ impl<'a> Lowerer<'a> {
             Val::Type(ty) => Part::Type(ty.clone()),
             Val::Unknown => Part::Unknown,
             Val::Tensor(x) => {
-                let shape = x.shape.iter().map(|size| into.number(size)).collect();
-                Part::Tensor { dtype: self.dtypes.root(x.dtype), shape, known: self.specialize_elements(x, into) }
+                let shape: Vec<_> = x.shape.iter().map(|size| into.number(size)).collect();
+                let known = self.specialize_elements(x, into);
+                let positions = shape.iter().chain(known.iter().flatten()).filter_map(|number| number.symbol());
+                if is_captured { &mut into.captured } else { &mut into.passed }.extend(positions);
+                Part::Tensor { dtype: self.dtypes.root(x.dtype), shape, known, is_captured }
             }
         };
         into.parts.push(part);
-        value.as_group().iter().flat_map(|group| &group.items).for_each(|item| self.specialize(item, into));
+        let is_captured = is_captured || value.as_function().is_some();
+        value
+            .as_group()
+            .iter()
+            .flat_map(|group| &group.items)
+            .for_each(|item| self.specialize(item, is_captured, into));
     }
 
     /// An `i64` gets a symbol, so that a result's shape can follow from it. Values are kept only where they are needed.
@@ -269,27 +306,46 @@ impl<'a> Lowerer<'a> {
         sizes: &[Size],
     ) -> (Val<'a>, FxHashMap<usize, usize>) {
         let mut own: Vec<Option<Size>> = vec![None; sizes.len()];
-        let mut types = parts.iter().filter_map(|part| match part {
-            Part::Tensor { dtype, shape, known } => Some((*dtype, shape, known)),
-            _ => None,
-        });
+        let mut define = |this: &mut Self, position: usize, is_extent: bool, value: Value, axis: Option<usize>| {
+            own[position].get_or_insert_with(|| {
+                let source = axis.map_or(value, |axis| this.read_extent(value, axis));
+                let name = sizes[position].as_symbol().map_or("?", |symbol| &symbol.name);
+                this.symbol(name, is_extent, Some(source))
+            });
+        };
+        let mut tensors = Vec::new();
+        for part in parts {
+            match part {
+                Part::Tensor { dtype, shape, known, is_captured } => {
+                    let constant = |number: &Number| match *number {
+                        Number::Const(value) => Some(Size::Const(value)),
+                        Number::Symbol(_) => None,
+                    };
+                    let value = self.param(*dtype, &shape.iter().map(constant).collect::<Vec<_>>());
+                    let extents = shape.iter().enumerate().map(|(axis, number)| (number, Some(axis)));
+                    for (number, axis) in extents.chain(known.iter().flatten().map(|number| (number, None))) {
+                        if let Some(position) = number.symbol().filter(|_| !is_captured) {
+                            define(self, position, axis.is_some(), value, axis);
+                        }
+                    }
+                    tensors.push((value, *dtype, shape, known));
+                }
+                &Part::CapturedSize(position, is_extent) => {
+                    let value = self.param(TypeVar::I64, &[]);
+                    define(self, position, is_extent, value, None);
+                }
+                _ => {}
+            }
+        }
+        let size = |number: &Number| match *number {
+            Number::Const(value) => Size::Const(value),
+            Number::Symbol(position) => own[position].clone().expect("each size is passed or captured"),
+        };
+        let mut tensors = tensors.into_iter();
         let params = inputs.relocate(&mut |x| {
-            let (dtype, shape, known) = types.next().expect("a part for each tensor");
-            let constant =
-                |number: &Number| if let Number::Const(value) = number { Some(Size::Const(*value)) } else { None };
-            let value = self.param(dtype, &shape.iter().map(constant).collect::<Vec<_>>());
-            let mut size = |number: &Number, axis: Option<usize>| match *number {
-                Number::Const(value) => Size::Const(value),
-                Number::Symbol(position) => (own[position].get_or_insert_with(|| {
-                    let source = axis.map_or(value, |axis| self.read_extent(value, axis));
-                    let name = sizes[position].as_symbol().map_or("?", |symbol| &symbol.name);
-                    self.symbol(name, axis.is_some(), Some(source))
-                }))
-                .clone(),
-            };
-            let shape = shape.iter().enumerate().map(|(axis, number)| size(number, Some(axis))).collect();
-            let known = known.as_ref().map(|known| known.iter().map(|number| size(number, None)).collect());
-            Tensor { known, ..Tensor::new(value, dtype, shape, x.origin) }
+            let (value, dtype, shape, known) = tensors.next().expect("a part for each tensor");
+            let known = known.as_ref().map(|known| known.iter().map(size).collect());
+            Tensor { known, ..Tensor::new(value, dtype, shape.iter().map(size).collect(), x.origin) }
         });
         let symbols =
             own.iter().enumerate().filter_map(|(position, size)| Some((size.as_ref()?.as_symbol()?.id, position)));
@@ -315,7 +371,8 @@ impl<'a> Lowerer<'a> {
                 return Err(Stop::Exit(Box::default()));
             }
         }
-        let args = inputs.all_tensors().iter().map(|x| x.value).collect();
+        let sizes = specialization.captured_sizes().into_iter().map(|at| self.materialize(&specialization.sizes[at]));
+        let args = inputs.all_tensors().iter().map(|x| x.value).chain(sizes).collect();
         let actual = |symbol: &Symbol| Some(specialization.sizes[*instance.symbols.get(&symbol.id)?].clone());
         Ok(self.push_call(instance.id, args, &instance.result, actual))
     }

@@ -14,6 +14,7 @@ impl<'a> Lowerer<'a> {
             Val::Tensor(x) if x.rank() == 0 && self.dtypes.restrict(x.dtype, DType::is_integer) => x,
             _ => return self.expected("an integer", value),
         };
+        self.touch(x);
         if self.dtypes.unify(x.dtype, TypeVar::I64) {
             return Ok(self.scalar_size(x));
         }

@@ -118,7 +118,7 @@ impl<'a> Lowerer<'a> {
         let state: Vec<_> = carried.iter().flatten().chain(&exits).collect();
         region.params = index.into_iter().chain(state.iter().map(|state| state.param)).collect();
         region.results = state.iter().map(|state| state.last).collect();
-        substitute(&mut region, &unchanged);
+        region.rename_uses(&unchanged);
         let status = leaves.then(|| state.len() - exits.len());
         let results = self.push_loop(header, region, &state, status, |this, params| {
             this.rebind(&slots, &carried, &mut params.iter().cloned());
@@ -310,15 +310,4 @@ impl<'a> Lowerer<'a> {
         region.results = vec![self.as_tensor(&ending.value.unwrap_or(Val::Unknown))?.value];
         Ok(region)
     }
-}
-
-fn substitute(region: &mut Region, replacements: &FxHashMap<Value, Value>) {
-    if replacements.is_empty() {
-        return;
-    }
-    let replace = |value: &mut Value| *value = replacements.get(value).copied().unwrap_or(*value);
-    region.results.iter_mut().for_each(replace);
-    region.walk_mut(&mut |inst| {
-        inst.args.iter_mut().chain(inst.regions.iter_mut().flat_map(|region| &mut region.results)).for_each(replace);
-    });
 }

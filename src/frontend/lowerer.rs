@@ -64,6 +64,8 @@ pub struct Lowerer<'a> {
     pub functions: IndexMap<Def<'a, ast::Function>, (Val<'a>, bool)>,
     /// The constants being evaluated.
     pub constants: Vec<Def<'a, ast::Const>>,
+    /// Whether any function has a guard yet.
+    pub has_guards: bool,
     /// The position of a call in here is its seed.
     pub unseeded_calls: IndexSet<Span>,
 
@@ -90,6 +92,7 @@ impl<'a> Lowerer<'a> {
             calls: Vec::new(),
             functions: IndexMap::new(),
             constants: Vec::new(),
+            has_guards: false,
             unseeded_calls: scan::unseeded_calls(program.files.iter().flat_map(|file| &file.items)),
 
             summaries: FxHashMap::default(),

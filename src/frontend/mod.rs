@@ -15,6 +15,7 @@ mod entries;
 mod expressions;
 mod finish;
 mod foreign;
+mod guards;
 mod indexing;
 mod instances;
 mod integers;
@@ -28,6 +29,7 @@ mod sizes;
 mod statements;
 #[cfg(test)]
 mod tests;
+mod tidy;
 mod types;
 mod value;
 mod variables;

@@ -11,6 +11,8 @@ const MAX_TERMS: usize = 64;
 /// An integer that is known only at run time.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Symbol {
+    /// Terms are ordered by when their values were defined. When one was first used would depend on dead code.
+    pub age: u32,
     pub id: usize,
     pub name: Rc<str>,
     /// Extents are never negative.

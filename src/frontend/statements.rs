@@ -106,13 +106,17 @@ impl<'a> Lowerer<'a> {
         self.frame.extents_may_differ |= self.leaves_extents_open(&ty);
         let value = self.expr(expr);
         self.frame.extents_may_differ = outer;
-        let (mut values, solution) = match self.conform(&[(&value?, &ty, expr.span)], Mode::Annotation) {
-            Err(Stop::Failed) => return Ok((Val::Unknown, None)),
-            conformed => conformed?,
-        };
-        self.solve_names(&mut names, &solution);
-        self.declare_dims(&names, values[0].has_unknown().then_some(&Val::Unknown));
-        Ok((values.remove(0), Some(self.resolve(annotation, &mut names)?)))
+        let value = value?;
+        let conformed = self.guarded(|this| {
+            let (mut values, solution) = this.conform(&[(&value, &ty, expr.span)], Mode::Annotation)?;
+            this.solve_names(&mut names, &solution);
+            this.declare_dims(&names, values[0].has_unknown().then_some(&Val::Unknown));
+            Ok(values.remove(0))
+        });
+        match conformed {
+            Err(Stop::Failed) => Ok((Val::Unknown, None)),
+            conformed => Ok((conformed?, Some(self.resolve(annotation, &mut names)?))),
+        }
     }
 
     /// Whether a type has a `?`, or a name that only a value will fix.
@@ -138,12 +142,14 @@ impl<'a> Lowerer<'a> {
         let mut steps = Vec::new();
         let slot = self.place(target, &mut steps)?;
         let old = self.frame.variables[slot].value.clone();
-        let mut value = self.store(&old, &steps, op, &new)?;
-        match self.frame.variables[slot].binding.clone() {
-            Binding::Local(Some(ty)) => value = self.conform_one(&value, &ty, Mode::Annotation)?,
-            _ if steps.is_empty() => self.check_reassignment(&old, &value)?,
-            _ => {}
-        }
+        let value = self.guarded(|this| {
+            let value = this.store(&old, &steps, op, &new)?;
+            match this.frame.variables[slot].binding.clone() {
+                Binding::Local(Some(ty)) => this.conform_one(&value, &ty, Mode::Annotation),
+                _ if steps.is_empty() => this.check_reassignment(&old, &value).map(|()| value),
+                _ => Ok(value),
+            }
+        })?;
         self.assign(slot, value);
         Ok(())
     }

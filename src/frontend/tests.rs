@@ -132,7 +132,7 @@ fn runaway_programs_meet_a_limit() {
 
 /// A size over three symbols, of which the first two are extents, with its value at `point`.
 fn sizes(point: [i64; 3]) -> impl Strategy<Value = (Size, i64)> {
-    let symbol = move |id: usize| (Symbol { id, name: "n".into(), is_extent: id < 2 }.into(), point[id]);
+    let symbol = move |id: usize| (Symbol { age: 0, id, name: "n".into(), is_extent: id < 2 }.into(), point[id]);
     let leaves = prop_oneof![(-4i64..5).prop_map(|value| (Size::Const(value), value)), (0..3usize).prop_map(symbol)];
     leaves.prop_recursive(4, 12, 2, |inner| {
         let ops = prop::sample::select(&[DimOp::Add, DimOp::Sub, DimOp::Mul, DimOp::Div, DimOp::Max][..]);

@@ -112,9 +112,17 @@ impl<'a> Lowerer<'a> {
         Tensor { value: self.emit(Op::Watch, &[x.value], x.dtype, &x.shape).value, watched: true, ..x.clone() }
     }
 
+    fn watch_variable(&mut self, name: &'a str, x: &Tensor) -> Tensor {
+        let watched = self.watch(x);
+        if watched.value != x.value {
+            self.body.watches.insert(watched.value, name);
+        }
+        watched
+    }
+
     pub fn declare(&mut self, name: &'a str, mut value: Val<'a>, ty: Option<Rc<Ty<'a>>>) {
         if self.frame.summary.targets.contains(name) {
-            value = value.map(&mut |leaf| self.watch(leaf));
+            value = value.map(&mut |leaf| self.watch_variable(name, leaf));
         }
         self.frame.add(name, value, Binding::Local(ty));
     }
@@ -122,9 +130,12 @@ impl<'a> Lowerer<'a> {
     /// The parts of a target of `backward` that stay as they were keep their `watch`.
     pub fn assign(&mut self, slot: Slot, mut value: Val<'a>) {
         let variable = &self.frame.variables[slot];
-        if self.frame.summary.targets.contains(variable.name) {
+        let name = variable.name;
+        if self.frame.summary.targets.contains(name) {
             let mut old = variable.value.leaves().into_iter().map(|leaf| leaf.value);
-            value = value.map(&mut |leaf| if old.next() == Some(leaf.value) { leaf.clone() } else { self.watch(leaf) });
+            value = value.map(&mut |leaf| {
+                if old.next() == Some(leaf.value) { leaf.clone() } else { self.watch_variable(name, leaf) }
+            });
         }
         self.frame.put(slot, value);
     }
@@ -174,6 +185,8 @@ impl<'a> Lowerer<'a> {
             }
             done += 1;
         }
+        // The order of mention would let dead code change the parameters of a recursive function.
+        captures.sort_by_key(|name, _| self.frame.slot(name));
         let siblings: Rc<[_]> = functions.into_iter().skip(usize::from(!named)).collect();
         let closure =
             Rc::new(Closure { def, captures: captures.keys().copied().collect(), siblings, top_level: false });

@@ -11,6 +11,6 @@ mod testing;
 
 pub use autodiff::{differentiate, return_gradients};
 pub use call_graph::{CallGraph, recursive_functions, strongly_connected};
-pub use canonical::{canonicalize, normalize, optimize};
+pub use canonical::{Guards, canonicalize, normalize, optimize, remove_dead_code};
 pub use prepare::prepare;
 pub use specialize::{bind, pin_dims};

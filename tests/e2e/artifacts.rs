@@ -78,6 +78,59 @@ fn loop_variables_and_helpers_may_be_renamed_reordered_or_dead() {
     assert_eq!(hash(first), hash(second));
 }
 
+/// Each program has its dead code between `«` and `»`.
+#[test]
+fn the_checks_captures_and_sizes_of_dead_code_leave_the_hash_alone() {
+    let helpers = "fn part(x: Tensor, k: i64) -> Tensor { x[1:k] } fn short(x: Tensor<f32, [m + 1]>) -> i64 { m }";
+    for body in [
+        "«let _a = x[1:k]; let _b = x[::k];» x",
+        "«let _a = part(y, k + 1);» part(x, k)",
+        "«let _a = short(x); let _b: Tensor<f32, [m + 2]> = y;» x",
+        "«let mut z = y; z[j:k] = 0.0; for i in 0..j { z[i:k] += 1.0; }» x[j:k]",
+        "«let mut all = [(x, 1), (y, 2)]; all[k] = all[j]; let _one = [(x, k)][j];» x",
+        "«if k > 0 { let w = zeros([2]); let _a = zeros([w.shape[0] - 3]); }» x",
+        "let (a, b, c) = (k % j, j % k, x[0] as i64); «let _d = c + b;» x[:a + b + c]",
+        "«let _a = len(x[1:k]) + y[j:k].shape[0];» x",
+        "let test = |i: i64| { «let _e = exp(x);» i > 0 }; x * ((j > 0 && test(k)) as f32)",
+        "let (mut a, mut b) = (x, x); for i in 0..k { b = a; } «let _g = backward(sum(b), a);» b",
+        "let (v, w) = (sin(x), cos(y)); let loss = sum(v * w) + sum(exp(v) + w) + sum(v / (w + x)) + sum(v * v);
+         «let _g = backward(loss, w);» backward(loss, x)",
+        "let a = x + randn([n]); «let _b = randn([n]); let _c = rand([n], 3);» a",
+        "let (a, b, c) = (exp(y), sin(x), cos(x)); «let d = zeros([j, n]);»
+         fn go(i: i64) -> f32 { «let _d = (d, c, a, j);» if i == 0 { b[n - 1] } else { go(i - 1) + sum(c[:k]) } }
+         x * go(k)",
+    ] {
+        let program = |body: &str| {
+            let params = "x: Tensor<f32, [n]>, y: Tensor<f32, [n]>, j: i64, k: i64";
+            hash(&format!("{helpers} pub fn f({params}) -> Tensor {{ {body} }}"))
+        };
+        let live: String = body.split(['«', '»']).step_by(2).collect();
+        assert_eq!(program(&body.replace(['«', '»'], "")), program(&live), "{body}");
+    }
+}
+
+#[test]
+fn live_code_keeps_its_checks() {
+    for result in [
+        "sum(x[1:k])",
+        "sum([(x, 1)][k].0)",
+        "let y: Tensor<f32, [m + 4]> = x; sum(y)",
+        "show(x)",
+        "len(x[1:k]) as f32",
+        "sum(ones([x[1:k].shape[0] + 1]))",
+        "let y: Tensor<f32, [m]> = x[1:k]; m as f32",
+    ] {
+        let folder = Folder::with_program(&format!(
+            "pub fn f(x: Tensor<f32, [n]>, k: i64) -> f32 {{
+                 let show = |y: Tensor<f32, [m + 4]>| {{ print(\"reached\"); 0.0 }};
+                 {result}
+             }}"
+        ));
+        let run = ["run", "case.mind", "--entry=f", "--backend=interp", "--input=x=[1,2,3]", "--input=k=-1"];
+        folder.mindc(&run).fails_with(&["E6001"]);
+    }
+}
+
 #[test]
 fn verify_reports_evidence_and_refuses_tampering() {
     let folder = Folder::with_program(PROGRAM);

@@ -114,6 +114,8 @@ impl<'a> Lowerer<'a> {
         if builtin == Builtin::Print {
             return self.print(&args);
         }
+        let tensors = args.iter().filter_map(|arg| if let Val::Tensor(x) = &arg.value { Some(x) } else { None });
+        tensors.for_each(|x| self.touch(x));
         let args = &self.arguments(builtin, args)?;
         match builtin {
             Builtin::Grad => self.derivative(Derivative::Grad, Wrt::One(0), args),

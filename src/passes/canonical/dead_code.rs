@@ -6,11 +6,19 @@
 use super::{control_counts, select_results};
 use crate::ir::{FuncId, Function, IRModule, Inst, Op, Region, Type, Value};
 use crate::passes::CallGraph;
+use rustc_hash::FxHashMap;
+
+/// Values that are live if any instruction is, from their own definition to that of a later value of their region.
+pub type Stretches = FxHashMap<Value, Value>;
 
 /// Returns whether any of the instructions that it removed could have failed at run time.
 pub fn remove(module: &mut IRModule) -> bool {
+    remove_with(module, &vec![Stretches::default(); module.functions.len()])
+}
+
+pub fn remove_with(module: &mut IRModule, stretches: &[Stretches]) -> bool {
     let graph = CallGraph::new(module);
-    let live = Marker::new(module, &graph).run();
+    let live = Marker::new(module, &graph, stretches).run();
     let mut kept = 0..;
     let new_ids: Vec<_> = live.iter().map(|live| if live.reached { kept.next().map(FuncId) } else { None }).collect();
     let mut reached = new_ids.iter();
@@ -46,6 +54,8 @@ struct Live {
 struct Site<'a> {
     inst: &'a Inst,
     parent: Option<usize>,
+    /// The value of the innermost stretch of its region that it lies in.
+    stretch: Option<Value>,
     live: bool,
 }
 
@@ -72,20 +82,23 @@ struct Index<'a> {
 }
 
 impl<'a> Index<'a> {
-    fn new(function: &'a Function, graph: &CallGraph) -> Index<'a> {
+    fn new(function: &'a Function, graph: &CallGraph, stretches: &Stretches) -> Index<'a> {
         let definitions = vec![Definition::None; function.types.len()];
         let mut index = Index { sites: Vec::new(), definitions, effects: Vec::new(), callers: Vec::new() };
         for (position, param) in function.body.params.iter().enumerate() {
             index.definitions[param.index()] = Definition::Param(position);
         }
-        index.add(&function.body, None, graph);
+        index.add(&function.body, None, graph, stretches);
         index
     }
 
-    fn add(&mut self, region: &'a Region, parent: Option<usize>, graph: &CallGraph) {
+    fn add(&mut self, region: &'a Region, parent: Option<usize>, graph: &CallGraph, stretches: &Stretches) {
+        let mut open: Vec<Value> = Vec::new();
         for inst in &region.insts {
             let site = self.sites.len();
-            self.sites.push(Site { inst, parent, live: false });
+            while open.pop_if(|start| inst.results.contains(&stretches[start])).is_some() {}
+            self.sites.push(Site { inst, parent, stretch: open.last().copied(), live: false });
+            open.extend(inst.results.first().filter(|result| stretches.contains_key(result)));
             if inst.regions.is_empty() && graph.has_effect(inst) {
                 self.effects.push(site);
             }
@@ -96,7 +109,7 @@ impl<'a> Index<'a> {
                 for (param, &result) in inner.params[control_counts(&inst.op).1..].iter().zip(&inst.results) {
                     self.definitions[param.index()] = Definition::Carried(result);
                 }
-                self.add(inner, Some(site), graph);
+                self.add(inner, Some(site), graph, stretches);
             }
         }
     }
@@ -118,7 +131,7 @@ struct Marker<'a> {
 }
 
 impl<'a> Marker<'a> {
-    fn new(module: &'a IRModule, graph: &CallGraph) -> Marker<'a> {
+    fn new(module: &'a IRModule, graph: &CallGraph, stretches: &[Stretches]) -> Marker<'a> {
         let nothing = |function: &Function| Live {
             reached: false,
             values: vec![false; function.types.len()],
@@ -127,7 +140,12 @@ impl<'a> Marker<'a> {
         };
         Marker {
             module,
-            indexes: module.functions.iter().map(|function| Index::new(function, graph)).collect(),
+            indexes: module
+                .functions
+                .iter()
+                .zip(stretches)
+                .map(|(function, own)| Index::new(function, graph, own))
+                .collect(),
             live: module.functions.iter().map(nothing).collect(),
             pending: Vec::new(),
         }
@@ -165,7 +183,8 @@ impl<'a> Marker<'a> {
     }
 
     fn site(&mut self, id: FuncId, site: usize) {
-        let Site { inst, parent, .. } = self.indexes[id.index()].sites[site];
+        let Site { inst, parent, stretch, .. } = self.indexes[id.index()].sites[site];
+        self.need(id, &stretch);
         self.pending.extend(parent.map(|parent| (id, Need::Site(parent))));
         match inst.op {
             Op::If | Op::For => self.need(id, &inst.args[..control_counts(&inst.op).0]),

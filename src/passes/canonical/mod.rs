@@ -5,6 +5,7 @@
 mod dead_code;
 mod fingerprint;
 mod fold;
+mod guards;
 mod identities;
 mod normalize;
 mod optimize;
@@ -12,6 +13,7 @@ mod schedule;
 #[cfg(test)]
 mod tests;
 
+pub use guards::{Guards, remove_dead_code};
 pub use normalize::normalize;
 pub(super) use normalize::order_instructions;
 pub use optimize::optimize;

@@ -1,6 +1,6 @@
 //! Runs generated programs. `docs/numerics.md` lists the environment variables that make a run longer.
 
-use super::generator::{Program, Recipe};
+use super::generator::{DEAD, Program, Recipe};
 use super::{compiler, has_llvm, setting};
 use crate::support::{Finished, Folder, run};
 use proptest::prelude::*;
@@ -40,6 +40,16 @@ fn derivatives_match_finite_differences() {
     });
     println!("{} of {} derivatives had differences to compare with", compared.get(), lines.get());
     assert!(compared.get() * 2 > lines.get());
+}
+
+#[test]
+fn dead_statements_leave_the_artifact_alone() {
+    for_all_recipes(Recipe::littered_program, |case| {
+        let live: Vec<_> = case.program.source.lines().filter(|line| !line.ends_with(DEAD)).collect();
+        case.folder.write("live.mind", live.join("\n"));
+        let text = |file| succeeded(file, run(&mut case.folder.command(compiler(), &[file, "--emit=mic1"])));
+        if text("case.mind")? == text("live.mind")? { Ok(()) } else { Err("it differs from live.mind".into()) }
+    });
 }
 
 fn for_all_recipes(write: fn(&Recipe) -> Program, check: impl Fn(&Case) -> Result<(), String>) {

@@ -20,6 +20,8 @@ const EXTENTS: &[usize] = &[
 /// The value of the parameter `k`, from which run-time indices and counts are made.
 const K: usize = 2;
 
+pub const DEAD: &str = " // dead";
+
 const PRELUDE: &str = "\
 fn damp<T>(x: Tensor<T, [n]>, times: i64) -> Tensor<T, [n]> {
     if times <= 0 { x } else { damp(sin(x), times - 1) * 0.5 + x }
@@ -45,22 +47,18 @@ pub struct Program {
 impl Recipe {
     /// A program of all types, on inputs that may hold special values. It returns every value that nothing else uses.
     pub fn program(&self) -> Program {
-        let mut generator = Generator::run(self, false);
-        let results: Vec<_> = generator.results().into_iter().map(|var| var.text).collect();
-        let source = format!(
-            "pub fn f({}) -> ({}) {{\n{}    ({})\n}}\n",
-            generator.params(),
-            list(&vec!["Tensor"; results.len()]),
-            generator.text,
-            list(&results)
-        );
-        generator.finish(source)
+        Generator::run(self, Style::Plain).returning_results()
+    }
+
+    /// The same, with statements that nothing uses. Their lines end in [`DEAD`].
+    pub fn littered_program(&self) -> Program {
+        Generator::run(self, Style::Littered).returning_results()
     }
 
     /// A program in `f64` that walks a loss along a random line through its inputs. It prints two lines, for the first
     /// and the second derivative at 0: the derivative, then its central differences at three step sizes.
     pub fn derivative_check(&self) -> Program {
-        let mut generator = Generator::run(self, true);
+        let mut generator = Generator::run(self, Style::Smooth);
         let terms: Vec<_> =
             generator.results().iter().map(|var| format!("sum(sin({} + 0.3))", var.cast("f64"))).collect();
         let moved = generator.inputs.iter().enumerate().map(|(seed, Input { var, .. })| match var.is_float() {
@@ -89,12 +87,20 @@ impl Recipe {
 /// Writes one statement, or gives up if the values at hand do not suit it.
 type Statement = fn(&mut Generator) -> Option<()>;
 
+#[derive(Clone, Copy, PartialEq)]
+enum Style {
+    Plain,
+    Smooth,
+    Littered,
+}
+
 struct Generator {
     dice: Dice,
     seeds: VecDeque<u64>,
     elements: usize,
     /// Whether the program must be fit for finite differences.
     smooth: bool,
+    littered: bool,
     /// Whether some inputs are infinities, NaNs and the like.
     wild: bool,
     named: Vec<Dim>,
@@ -111,14 +117,15 @@ struct Generator {
 }
 
 impl Generator {
-    fn run(recipe: &Recipe, smooth: bool) -> Generator {
-        let mut dice = Dice(recipe.seed);
+    fn run(recipe: &Recipe, style: Style) -> Generator {
+        let (mut dice, smooth) = (Dice(recipe.seed), style == Style::Smooth);
         let mut generator = Generator {
             wild: !smooth && dice.one_in(5),
             dice,
             seeds: recipe.statements.iter().copied().collect(),
             elements: recipe.elements,
             smooth,
+            littered: style == Style::Littered,
             named: Vec::new(),
             inputs: vec![Input::integer("k", K as i64)],
             scope: Vec::new(),
@@ -145,8 +152,28 @@ impl Generator {
         self.dice = Dice(seed);
         let statements = [arithmetic::STATEMENTS, shapes::STATEMENTS, control::STATEMENTS].concat();
         let weighted: Vec<_> = statements.iter().flat_map(|&(weight, write)| vec![write; weight]).collect();
+        let (is_dead, scope, start) = (self.littered && seed % 3 == 0, self.scope.clone(), self.text.len());
         while self.dice.pick(&weighted)(self).is_none() {}
+        if is_dead {
+            let text = self.text.split_off(start);
+            if !text.contains("print(") {
+                text.lines().for_each(|line| writeln!(self.text, "{line}{DEAD}").unwrap());
+            }
+            self.scope = scope;
+        }
         true
+    }
+
+    fn returning_results(mut self) -> Program {
+        let results: Vec<_> = self.results().into_iter().map(|var| var.text).collect();
+        let source = format!(
+            "pub fn f({}) -> ({}) {{\n{}    ({})\n}}\n",
+            self.params(),
+            list(&vec!["Tensor"; results.len()]),
+            self.text,
+            list(&results)
+        );
+        self.finish(source)
     }
 
     fn results(&mut self) -> Vec<Var> {
