@@ -25,7 +25,7 @@ pub struct Launch {
     /// An estimate for one thread.
     pub cycles: Operand,
     /// No task is cut shorter than this, but to give each thread one.
-    pub task_cycles: i64,
+    pub task_cycles: Operand,
     /// Bytes that each running task has to itself.
     pub scratch: Operand,
 }
@@ -34,6 +34,8 @@ pub struct Task {
     pub index: Operand,
     pub count: Operand,
     pub scratch: Operand,
+    /// 0 if all tasks run on one thread.
+    pub pool: Operand,
     pub extras: Vec<Operand>,
 }
 
@@ -87,7 +89,7 @@ impl Launch {
             allocate(b, unit, context, bytes)
         };
 
-        let mut capture = Capture::new(Builder::new(self.name, &[DType::I64; 3], Some(DType::I64)));
+        let mut capture = Capture::new(Builder::new(self.name, &[DType::I64; 4], Some(DType::I64)));
         let mut inner_scope = capture.scope(b, scope, self.values);
         let extras = self.extras.iter().map(|&extra| capture.take(b, extra)).collect();
         let [count, stride, inner_heap] = [tasks, stride, heap].map(|operand| capture.take(b, operand));
@@ -98,14 +100,15 @@ impl Launch {
             Some(bytes) => aligned_stack(&mut inner, bytes),
             None => offset(&mut inner, inner_heap, worker, stride),
         };
-        kernel(&mut inner, &mut inner_scope, Task { index, count, scratch, extras });
+        let pool = inner.param(3).into();
+        kernel(&mut inner, &mut inner_scope, Task { index, count, scratch, pool, extras });
         inner.emit(Stmt::Return(Some(0.into())));
         let function = unit.share(inner.finish());
 
         let is_alone = b.eq(tasks, 1);
         b.if_else(
             is_alone,
-            |b| _ = b.call(function, &[environment, 0.into(), 0.into()], Some(DType::I64)),
+            |b| _ = b.call(function, &[environment, 0.into(), 0.into(), 0.into()], Some(DType::I64)),
             |b| {
                 let address = b.value(Ty::I64, Expr::FunctionAddress(function));
                 unit.call(b, Service::Parallel, &[context, address, environment, tasks]);

@@ -109,6 +109,14 @@ impl Builder {
         le => Prim::Compare(Compare::Le),
     }
 
+    pub fn all<const N: usize>(&mut self, conditions: [Operand; N]) -> Operand {
+        if conditions.iter().any(|condition| condition.as_int() == Some(0)) {
+            return Operand::Const(false.into(), 1);
+        }
+        let open = conditions.into_iter().filter(|condition| condition.as_int().is_none());
+        open.reduce(|all, condition| self.and(all, condition)).unwrap_or(Operand::Const(true.into(), 1))
+    }
+
     pub fn select(&mut self, condition: Operand, a: impl Into<Operand>, b: impl Into<Operand>) -> Operand {
         self.prim(Prim::Select, &[condition, a.into(), b.into()])
     }

@@ -25,6 +25,11 @@ pub const REFERENCES_OFFSET: i32 = -8;
 /// From a block's address to the number of bytes that it has room for.
 pub const CAPACITY_OFFSET: i32 = -16;
 
+/// [`Service::ClaimRows`] takes fewer rows than this, and gives at most so many at a time: whole tiles of every height.
+pub const MAX_BALANCED_ROWS: i64 = (1 << ROW_BITS) - 1;
+pub const MAX_CLAIMED_ROWS: i64 = 96;
+pub(super) const ROW_BITS: i64 = 24;
+
 /// The length of a port's slot.
 pub fn slot_words(port: &Port) -> usize {
     if port.shape.is_empty() { 1 } else { 2 + port.shape.len() }
@@ -45,9 +50,16 @@ named_enum!(
         Copy = "rt_copy",
         /// `(context) -> count`: the most threads that `Parallel` uses in this context. It starts none.
         Threads = "rt_threads",
-        /// `(context, function, environment, tasks)`: calls `function(environment, task, worker) -> 0` once for each task,
-        /// and waits. Calls that run at one time differ in `worker`, which is below `Threads`.
+        /// `(context, function, environment, tasks)`: calls `function(environment, task, worker, pool) -> 0` once for
+        /// each task, and waits. Calls that run at one time differ in `worker`, which is below `Threads`. `pool` is 0 if
+        /// the caller runs them all.
         Parallel = "rt_parallel",
+        /// `(pool, task, step, first, next, end) -> row`: a task's rows in this step go from `first` to `end`, and it has
+        /// got to `next`. Those up to the result are now its own. Steps count down to 1.
+        ClaimRows = "rt_claim_rows",
+        /// `(pool, task, taken) -> found`, when a task is done. It fills four words with another task, one of its steps,
+        /// and a range of rows. The caller must then do those rows from that step on.
+        TakeRows = "rt_take_rows",
         /// `(context) -> status`, on entering a function that can reach itself: E6004 beyond the greatest depth.
         Descend = "rt_descend",
         /// `(context)`, on leaving it.

@@ -73,7 +73,7 @@ fn files(form: Form, arch: Arch) -> Vec<(&'static str, &'static str)> {
     macro_rules! files {
         ($($name:literal),*) => { vec![$(($name, include_str!(concat!("../../runtime/", $name, ".mind")))),*] };
     }
-    let common = files!["context", "memory", "threads", "text", "float", "signature", "platform/linux"];
+    let common = files!["context", "memory", "threads", "balance", "text", "float", "signature", "platform/linux"];
     let arch = match arch {
         Arch::X86_64 => files!["platform/x86_64"],
         Arch::AArch64 => files!["platform/aarch64"],
@@ -94,6 +94,8 @@ fn constants(entries: &[Entry], target: &Target) -> Vec<(&'static str, i64)> {
         ("RECURSES", entries.iter().any(|entry| entry.recursion_stack.is_some()).into()),
         ("TAKES_INPUTS", entries.iter().any(|entry| !entry.signature.params.is_empty()).into()),
         ("MAX_CALL_DEPTH", MAX_CALL_DEPTH),
+        ("ROW_BITS", abi::ROW_BITS),
+        ("MAX_CLAIMED_ROWS", abi::MAX_CLAIMED_ROWS),
         ("MAX_RANK", MAX_RANK as i64),
         ("OUT_OF_BOUNDS", Code::OUT_OF_BOUNDS.0.into()),
         ("BACKEND_UNAVAILABLE", Code::BACKEND_UNAVAILABLE.0.into()),

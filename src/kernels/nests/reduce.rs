@@ -179,7 +179,7 @@ pub fn launch_total(
         values,
         extras: vec![subtree.into(), count, sums],
         cycles,
-        task_cycles: SHORT_TASK_CYCLES,
+        task_cycles: SHORT_TASK_CYCLES.into(),
         scratch: 0.into(),
     };
     launch.run(b, scope, context, |b, scope, task| {

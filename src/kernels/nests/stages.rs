@@ -61,7 +61,7 @@ pub fn launch_stages(b: &mut Builder, scope: &Scope, context: Operand, stages: &
     let values = stages.iter().flat_map(Nest::values).collect();
     // One row cannot be shared.
     let cycles = if stages[0].long_axes(0..split).is_empty() { 0.into() } else { cycles };
-    Launch { name, values, extras: vec![block], cycles, task_cycles: SHORT_TASK_CYCLES, scratch }.run(
+    Launch { name, values, extras: vec![block], cycles, task_cycles: SHORT_TASK_CYCLES.into(), scratch }.run(
         b,
         scope,
         context,

@@ -3,7 +3,7 @@
 //! A block of `B` is packed once and stays in the second-level cache. A sliver of `A`, a tile high, stays in the
 //! first while it meets each panel of the block.
 
-use super::blocking::{Blocking, Scratch, TABLE_ROWS};
+use super::blocking::{Blocking, Scratch};
 use super::layout::{Layout, Tile};
 use super::lookahead::{self, Lookahead};
 use super::micro::{Arguments, Micro, Rows, SLIVER_WIDTH};
@@ -21,7 +21,7 @@ pub struct Blocked<'a> {
     pub layout: &'a Layout<'a>,
     pub blocking: &'a Blocking,
     pub part: &'a Part<'a>,
-    pub scratch: Scratch,
+    pub scratch: &'a Scratch,
     pub prepacked: Prepacked,
 }
 
@@ -44,20 +44,31 @@ impl Blocked<'_> {
             b.store(Address::new(scratch.sliver_table, 8 * row as i32), address);
         }
         let k_end = b.max(layout.k, 1);
+        let width = b.sub(part.columns.end, part.columns.start);
+        let (across, down) = (divide_up(b, width, blocking.columns), divide_up(b, k_end, blocking.depth));
+        let each = b.mul(across, down);
+        let steps = offset(b, each, part.later, each);
+        let step = b.copy(steps);
         blocks(b, part.columns.clone(), blocking.columns, |b, columns| {
             blocks(b, 0.into()..k_end, blocking.depth, |b, depth| {
-                let depth = depth.start..b.min(depth.end, layout.k);
-                let block = self.block(b, columns, depth);
-                if blocking.rows == Rows::Gapped {
-                    fill_table(b, layout, &layout.depth, block.depth.clone(), 0.into(), scratch.along_k);
-                }
-                blocks(b, part.rows.clone(), TABLE_ROWS.into(), |b, rows| {
-                    if blocking.rows != Rows::Packed && !layout.a.is_computed {
-                        fill_table(b, layout, &layout.rows, rows.clone(), part.matrices.a, scratch.row_table);
-                    }
-                    self.slivers(b, &block, rows);
-                });
+                let (depth, is_own) = (depth.start..b.min(depth.end, layout.k), part.stint.includes(b, step.into()));
+                b.if_then(is_own, |b| self.step(b, step.into(), columns, depth));
+                b.advance(step, -1);
             });
+        });
+    }
+
+    fn step(&self, b: &mut Builder, step: Operand, columns: Range<Operand>, depth: Range<Operand>) {
+        let Blocked { layout, blocking, part, scratch, .. } = self;
+        let block = self.block(b, columns, depth);
+        if blocking.rows == Rows::Gapped {
+            fill_table(b, layout, &layout.depth, block.depth.clone(), 0.into(), scratch.along_k);
+        }
+        part.stint.claim(b, layout.scope.unit, step, part.rows.clone(), |b, rows| {
+            if blocking.rows != Rows::Packed && !layout.a.is_computed {
+                fill_table(b, layout, &layout.rows, rows.clone(), part.matrices.a, scratch.row_table);
+            }
+            self.slivers(b, &block, rows);
         });
     }
 

@@ -7,11 +7,10 @@ use super::{CHAIN, pack};
 use crate::kernels::nests::loops;
 use crate::kernels::unit::{LINE, clamp, divide_up, offset, round_up};
 use crate::lir::{Builder, Operand};
+use crate::runtime::abi::MAX_CLAIMED_ROWS;
 
 const MAX_BLOCK_DEPTH: i64 = 8 * CHAIN;
 const MAX_BLOCK_COLUMNS: i64 = 1024;
-/// The rows whose addresses are listed at a time: whole tiles of either height.
-pub const TABLE_ROWS: i64 = 96;
 /// So few rows cost little to read again, so their blocks are smaller and leave room in the cache for the next one.
 const FEW_ROWS: i64 = 64;
 /// With more rows, waiting for a block of `B` is nothing beside using it.
@@ -92,7 +91,7 @@ impl Blocking {
         };
         let sliver_table = b.add(start, 2 * Lookahead::BYTES);
         let row_table = b.add(sliver_table, SLIVER_WIDTH * 8);
-        let (along_k, bytes) = (b.add(row_table, TABLE_ROWS * 8), round_up(b, bytes, LINE));
+        let (along_k, bytes) = (b.add(row_table, MAX_CLAIMED_ROWS * 8), round_up(b, bytes, LINE));
         Scratch { lookaheads: start, sliver_table, row_table, along_k, panels: b.add(along_k, bytes) }
     }
 }

@@ -208,6 +208,12 @@ impl<'a> Layout<'a> {
         [self.m, self.k, vectors].into_iter().fold(batches, |product, factor| b.mul(product, factor))
     }
 
+    /// The time that the micro-kernel takes over all of them.
+    pub fn cycles(&self, b: &mut Builder) -> Operand {
+        let products = self.vector_products(b);
+        b.div(products, 2)
+    }
+
     /// Whether packing `B` would gain nothing: its rows are whole vectors, and it is tiny or hardly wider than a panel.
     pub fn is_b_usable_in_place(&self) -> bool {
         let (Some(n), Some(stride)) = (self.n.as_int(), self.b.only_stride(&self.depth).and_then(Operand::as_int))

@@ -4,6 +4,7 @@
 //! addresses and, if its rows have gaps, one of offsets along `K`. So a convolution reads its windows straight from
 //! the image.
 
+mod balance;
 mod blocked;
 mod blocking;
 mod epilogue;
@@ -16,12 +17,13 @@ mod skinny;
 
 pub use prepack::Kept;
 
-use super::launch::{Launch, Task, share};
+use super::launch::{Launch, share};
 use super::nests::{Sweep, loops};
 use super::plan::Product;
 use super::unit::{Scope, clamp, divide_up, offset};
 use crate::lir::{Builder, Operand};
 use crate::numerics::order;
+use balance::Stint;
 use blocked::Blocked;
 use blocking::Blocking;
 use epilogue::Epilogue;
@@ -50,12 +52,14 @@ pub fn launch_product(b: &mut Builder, scope: &Scope, context: Operand, product:
                     values: product.values(),
                     extras: Vec::new(),
                     cycles: b.mul(cycles, 2),
-                    task_cycles: TASK_CYCLES,
+                    task_cycles: TASK_CYCLES.into(),
                     scratch: skinny::SCRATCH_BYTES.into(),
                 };
                 launch.run(b, scope, context, |b, scope, task| {
                     let layout = Layout::new(b, scope, &product.nest);
-                    each_part(b, product, &layout, &task, |b, part| skinny::emit(b, &layout, part, task.scratch));
+                    each_part(b, product, &layout, task.count, &Stint::whole(&task), |b, part| {
+                        skinny::emit(b, &layout, part, task.scratch)
+                    });
                 });
             },
             |b| launch_blocked(b, context, product, &layout, kept),
@@ -76,23 +80,25 @@ pub fn stores_once(b: &mut Builder, scope: &Scope, product: &Product) -> Operand
 
 fn launch_blocked(b: &mut Builder, context: Operand, product: &Product, layout: &Layout, kept: Option<Kept>) {
     let Prepacked { exists, address } = prepack::panels(b, context, product, layout, kept);
-    let (products, scratch) =
-        (layout.vector_products(b), Blocking::new(b, layout).scratch_bytes(b, layout, exists.as_int() != Some(1)));
+    let scratch = Blocking::new(b, layout).scratch_bytes(b, layout, exists.as_int() != Some(1));
+    let is_balanced = balance::is_worthwhile(b, layout);
     let launch = Launch {
         name: "product",
         values: product.values(),
         extras: vec![exists, address],
-        cycles: b.div(products, 2),
-        task_cycles: TASK_CYCLES,
+        cycles: layout.cycles(b),
+        task_cycles: b.select(is_balanced, i64::MAX, TASK_CYCLES),
         scratch,
     };
     launch.run(b, layout.scope, context, |b, scope, task| {
         let layout = Layout::new(b, scope, &product.nest);
         let blocking = Blocking::new(b, &layout);
-        each_part(b, product, &layout, &task, |b, part| {
-            let prepacked = Prepacked { exists: task.extras[0], address: task.extras[1] };
-            let scratch = blocking.scratch(b, &layout, task.scratch);
-            Blocked { layout: &layout, blocking: &blocking, part, scratch, prepacked }.emit(b)
+        let prepacked = Prepacked { exists: task.extras[0], address: task.extras[1] };
+        let scratch = &blocking.scratch(b, &layout, task.scratch);
+        balance::each_stint(b, &layout, &task, |b, stint| {
+            each_part(b, product, &layout, task.count, stint, |b, part| {
+                Blocked { layout: &layout, blocking: &blocking, part, scratch, prepacked }.emit(b)
+            });
         });
     });
 }
@@ -101,7 +107,10 @@ fn launch_blocked(b: &mut Builder, context: Operand, product: &Product, layout: 
 pub struct Part<'a> {
     product: &'a Product,
     in_registers: Option<Epilogue<'a>>,
+    stint: &'a Stint,
     batch: Operand,
+    /// How many products of the batch the task has after this one.
+    later: Operand,
     matrices: Matrices,
     rows: Range<Operand>,
     columns: Range<Operand>,
@@ -119,12 +128,19 @@ impl Part<'_> {
 
 /// Tasks divide the columns where there are enough of them, since then no two pack the same panel. Else they divide
 /// the rows of the whole batch.
-fn each_part(b: &mut Builder, product: &Product, layout: &Layout, task: &Task, body: impl FnOnce(&mut Builder, &Part)) {
+fn each_part(
+    b: &mut Builder,
+    product: &Product,
+    layout: &Layout,
+    tasks: Operand,
+    stint: &Stint,
+    body: impl FnOnce(&mut Builder, &Part),
+) {
     let batches = loops::count(b, &layout.batch);
     let rows = b.mul(batches, layout.m);
     let (column_tasks, row_tasks) =
-        if task.count.as_int() == Some(1) { (task.count, task.count) } else { grid(b, layout, batches, task.count) };
-    let (column_task, row_task) = (b.rem(task.index, column_tasks), b.div(task.index, column_tasks));
+        if tasks.as_int() == Some(1) { (tasks, tasks) } else { grid(b, layout, batches, tasks) };
+    let (column_task, row_task) = (b.rem(stint.task, column_tasks), b.div(stint.task, column_tasks));
     let columns = share(b, layout.n, layout.tile.columns(), column_task, column_tasks);
     let rows = share(b, rows, 1, row_task, row_tasks);
     let (first, end) = if layout.batch.is_empty() {
@@ -132,21 +148,20 @@ fn each_part(b: &mut Builder, product: &Product, layout: &Layout, task: &Task, b
     } else {
         (b.div(rows.start, layout.m), divide_up(b, rows.end, layout.m))
     };
+    let last = b.sub(end, 1);
     loops::walk(b, &layout.batch, first..end, &layout.origin(), |b, positions, batch| {
         let skipped = b.mul(batch, layout.m);
         let [start, end] = [rows.start, rows.end].map(|row| {
             let row = b.sub(row, skipped);
             clamp(b, row, 0, layout.m)
         });
-        let rows = if row_tasks.as_int() == Some(1) { 0.into()..layout.m } else { start..end };
+        let rows = stint.own_rows(b, if row_tasks.as_int() == Some(1) { 0.into()..layout.m } else { start..end });
         let (has_rows, has_columns) = (b.lt(rows.start, rows.end), b.lt(columns.start, columns.end));
         let has_work = b.and(has_rows, has_columns);
         b.if_then(has_work, |b| {
-            let matrices = layout.matrices(b, positions, batch);
-            body(
-                b,
-                &Part { product, in_registers: Epilogue::new(layout.scope, product), batch, matrices, rows, columns },
-            );
+            let (matrices, later) = (layout.matrices(b, positions, batch), b.sub(last, batch));
+            let in_registers = Epilogue::new(layout.scope, product);
+            body(b, &Part { product, in_registers, stint, batch, later, matrices, rows, columns });
         });
     });
 }
@@ -162,8 +177,7 @@ fn grid(b: &mut Builder, layout: &Layout, batches: Operand, tasks: Operand) -> (
         let (width, height) = (b.mul(layout.n, down), b.mul(rows, candidate));
         let width = b.mul(width, 2);
         let conditions = [b.eq(rest, 0), b.le(height, width), b.le(candidate, panels), b.lt(batches, tasks)];
-        let is_better =
-            conditions.into_iter().reduce(|all, condition| b.and(all, condition)).expect("there are conditions");
+        let is_better = b.all(conditions);
         b.if_then(is_better, |b| b.set(across, candidate));
     });
     (across.into(), b.div(tasks, across))

@@ -91,8 +91,14 @@ fn if_missing(b: &mut Builder, panels: Var, layout: &Layout, make: impl FnOnce(&
 
 fn fill(b: &mut Builder, context: Operand, product: &Product, layout: &Layout, memory: Operand) {
     let (values, extras) = (product.values(), vec![memory]);
-    let launch =
-        Launch { name: "pack", values, extras, cycles: 0.into(), task_cycles: super::TASK_CYCLES, scratch: 0.into() };
+    let launch = Launch {
+        name: "pack",
+        values,
+        extras,
+        cycles: 0.into(),
+        task_cycles: super::TASK_CYCLES.into(),
+        scratch: 0.into(),
+    };
     launch.run(b, layout.scope, context, |b, scope, task| {
         let layout = Layout::new(b, scope, &product.nest);
         let (batches, each) = (loops::count(b, &layout.batch), pack::whole_bytes(b, &layout));

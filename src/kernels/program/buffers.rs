@@ -75,8 +75,8 @@ impl Emitter<'_> {
     pub(super) fn allocate_over(&mut self, b: &mut Builder, tensor: Value, old: Value, is_safe: Operand) {
         let (owner, data) = (self.owners[&old], self.scope.get(old));
         let (block, is_whole) = (b.copy(owner), b.eq(owner, data));
-        let conditions = [is_whole, can_overwrite(b, owner, data, None)];
-        let is_free = conditions.into_iter().fold(is_safe, |all, condition| b.and(all, condition));
+        let conditions = [is_safe, is_whole, can_overwrite(b, owner, data, None)];
+        let is_free = b.all(conditions);
         b.if_else(
             is_free,
             |b| _ = self.retain(b, old),

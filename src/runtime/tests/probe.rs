@@ -34,11 +34,11 @@ impl Probe {
     }
 
     pub fn call(&self, name: &str, args: &[i64]) -> i64 {
-        type Function = extern "C" fn(i64, i64, i64, i64, i64) -> i64;
+        type Function = extern "C" fn(i64, i64, i64, i64, i64, i64) -> i64;
         let arg = |index| args.get(index).copied().unwrap_or(0);
         // SAFETY: each function takes and returns words, and ignores the registers that it has no parameter for.
         let function = unsafe { std::mem::transmute::<*const u8, Function>(self.code.address(name).unwrap()) };
-        function(arg(0), arg(1), arg(2), arg(3), arg(4))
+        function(arg(0), arg(1), arg(2), arg(3), arg(4), arg(5))
     }
 
     /// What has been written to the context's buffer.
