@@ -97,6 +97,11 @@ impl Nest {
         self.reached(&self.roots(), false).into_iter().map(cost).sum()
     }
 
+    /// The product of the extents from `first_axis` on, if they are known.
+    pub fn known_count(&self, first_axis: usize) -> Option<i64> {
+        self.extents[first_axis..].iter().try_fold(1i64, |count, extent| Some(count.saturating_mul(extent.as_int()?)))
+    }
+
     /// Those of `axes` that are not known to have extent 1.
     pub fn long_axes(&self, axes: Range<usize>) -> Vec<usize> {
         axes.filter(|&axis| self.extents[axis].as_int() != Some(1)).collect()

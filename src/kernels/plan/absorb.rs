@@ -57,8 +57,7 @@ fn lone_map(step: &Step) -> Option<&Nest> {
 /// The product's nest with `producer` inside it, if that is quicker.
 fn absorbed(product: &Product, producer: &Nest, shapes: &Shapes) -> Option<Nest> {
     let (nest, result) = (&product.nest, producer.target());
-    let size = producer.dtype().size() as i64;
-    let bytes = producer.extents.iter().try_fold(size, |bytes, extent| Some(bytes.saturating_mul(extent.as_int()?)));
+    let bytes = producer.known_count(0).map(|count| count.saturating_mul(producer.dtype().size() as i64));
     let is_only_factor = product.epilogue.iter().flat_map(Nest::values).all(|value| value != result);
     let [(load, _, indices)] =
         nest.reads().into_iter().filter(|&(_, tensor, _)| tensor == result).collect::<Vec<_>>()[..]

@@ -21,8 +21,7 @@ struct Group {
 
 /// How many leading axes blocks may cut a nest along. A long reduction across rows keeps its rows whole.
 pub fn shareable_axes(nest: &Nest) -> usize {
-    let rows =
-        nest.extents[nest.rank..].iter().try_fold(1i64, |rows, extent| Some(rows.saturating_mul(extent.as_int()?)));
+    let rows = nest.known_count(nest.rank);
     match nest.kind {
         Kind::Reduce(_, Order::AcrossRows, _) if rows.is_none_or(|rows| rows > MAX_SHORT_REDUCTION) => {
             nest.vector_axis().unwrap_or(nest.rank)

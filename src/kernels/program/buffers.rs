@@ -58,7 +58,7 @@ impl Emitter<'_> {
     /// The tensors that die in this step, and that `map` reads only where it is about to store.
     pub(super) fn overwritable(&self, map: &Nest) -> impl Iterator<Item = Value> + use<> {
         let shapes = self.scope.shapes;
-        let count = map.extents.iter().try_fold(1i64, |count, extent| Some(count.saturating_mul(extent.as_int()?)));
+        let count = map.known_count(0);
         let is_worthwhile =
             count.is_none_or(|count| count >= MIN_OVERWRITTEN) && !self.offers.contains_key(&map.target());
         let fits = |&tensor: &Value| {
