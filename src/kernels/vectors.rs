@@ -43,13 +43,22 @@ pub fn store_part(b: &mut Builder, address: Address, value: Operand, count: Opti
     b.emit(count.map_or(Stmt::Store(address, value), |count| Stmt::StorePart(address, value, count)));
 }
 
-/// Transposes as many vectors as each has lanes, by swapping ever larger blocks between pairs of them.
+/// The lower (0) or upper (1) half of what [`transposed`] gives.
+pub fn transposed_half(b: &mut Builder, vectors: &[Operand], half: u8) -> Vec<Operand> {
+    let (ty, (upper, lower)) = (b.ty(vectors[0]), vectors.split_at(vectors.len() / 2));
+    let width = ty.lanes / 2;
+    let picks: Vec<_> = (0..ty.lanes).map(|lane| lane / width * ty.lanes + half * width + lane % width).collect();
+    let pairs = upper.iter().zip(lower).map(|(&x, &y)| b.value(ty, Expr::Shuffle(x, y, picks.clone()))).collect();
+    transposed(b, pairs)
+}
+
+/// Transposes each square of as many lanes as there are vectors, by swapping ever larger blocks between pairs of them.
 pub fn transposed(b: &mut Builder, mut vectors: Vec<Operand>) -> Vec<Operand> {
     let ty = b.ty(vectors[0]);
     // Four 32-bit lanes interleave in one instruction, where swapping single lanes takes two. That leaves the middle
     // two vectors of each four exchanged.
-    let interleaves = ty.dtype.size() == 4 && ty.lanes >= 4;
-    for block in (0..ty.lanes.ilog2()).map(|level| 1u8 << level) {
+    let interleaves = ty.dtype.size() == 4 && vectors.len() >= 4;
+    for block in (0..vectors.len().ilog2()).map(|level| 1u8 << level) {
         let pick = |lane: u8, upper: u8| match block {
             1 if interleaves => (lane & !3) + (lane & 3) / 2 + 2 * upper + (lane & 1) * ty.lanes,
             _ if lane & block == 0 => lane + upper * block,

@@ -94,6 +94,25 @@ fn skinny_and_tiny_products() {
 }
 
 #[test]
+fn narrow_products_turn_their_large_operand() {
+    for dtype in ["f32", "f64"] {
+        let results = [
+            "relu(r([n * 7, 531]) @ r([531, 2]) + r([2]))",
+            "r([3, n, 300]) @ r([3, 4, 300]).transpose([0, 2, 1])",
+            "r([n, 1024])[:, 5:] @ r([1019, 3])",
+            "tanh(r([3, 531]) @ r([n * 3, 531]).T)",
+            "r([2, 2, 1024]) @ r([n, 1024]).T",
+        ];
+        check(dtype, 101, "", &results);
+    }
+}
+
+#[test]
+fn tiles_of_three_vectors() {
+    check("f32", 103, "", &["relu(r([n, 300]) @ r([300, 24]) + 1.0)", "r([300, n]).T @ r([300, 67])"]);
+}
+
+#[test]
 fn batched_products() {
     let results = [
         "r([n, 50, 70]) @ r([n, 70, 90])",

@@ -9,6 +9,9 @@ use crate::kernels::nests::row::Row;
 use crate::kernels::unit::{Scope, divide_up, offset};
 use crate::lir::{Address, Builder, Expr, Operand, Ty};
 
+/// Beside more vectors in a row of `C`, a narrow rest is of no account.
+const MAX_ODD_VECTORS: i64 = 15;
+
 /// `A` or `B`. Its addresses are affine in the nest's axes, unless it is computed: then it has none, and counts as dense
 /// along the axis that it is computed along.
 pub struct Factor {
@@ -81,8 +84,12 @@ impl Tile {
     /// Three quarters of the registers hold sums. A narrow `C` gets more rows, to keep enough FMAs in flight.
     fn new(target: &Target, ty: Ty, columns: Option<i64>) -> Tile {
         let widest = target.vector_registers as i64 / 8;
-        let vectors =
-            columns.map_or(widest, |columns| (columns as u64).div_ceil(ty.lanes.into()).clamp(1, widest as u64) as i64);
+        let count = columns.map(|columns| (columns as u64).div_ceil(ty.lanes.into()) as i64);
+        // A wider and lower tile is as quick, and may leave no narrow rest.
+        if count.is_some_and(|count| count % widest == 1 && count % (widest + 1) == 0 && count <= MAX_ODD_VECTORS) {
+            return Tile { rows: 4, vectors: widest + 1, ty };
+        }
+        let vectors = count.map_or(widest, |count| count.clamp(1, widest));
         Tile { rows: if 2 * vectors <= widest { 8 } else { 6 }, vectors, ty }
     }
 
@@ -143,7 +150,8 @@ impl<'a> Layout<'a> {
             scope,
             a: Factor::new(b, scope, nest.factor(1 - b_side), depth.last().map(|inner| inner.axis)),
             b: Factor::new(b, scope, nest.factor(b_side), column_axis),
-            c: scope.get(nest.target()),
+            // A product that is only being planned has no result yet.
+            c: scope.values.get(&nest.target()).copied().unwrap_or(0.into()),
             batch: loops::loops(b, scope, nest, 0..row_axes.start),
             m: loops::count(b, &rows),
             k: loops::count(b, &depth),

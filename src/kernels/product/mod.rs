@@ -7,6 +7,7 @@
 mod balance;
 mod blocked;
 mod blocking;
+mod chains;
 mod epilogue;
 mod layout;
 mod lookahead;
@@ -14,6 +15,7 @@ mod micro;
 mod pack;
 mod prepack;
 mod skinny;
+mod turned;
 
 pub use prepack::Kept;
 
@@ -30,6 +32,7 @@ use epilogue::Epilogue;
 use layout::{Layout, Matrices};
 use prepack::Prepacked;
 use std::ops::Range;
+use turned::Side;
 
 const CHAIN: i64 = order::CHAIN as i64;
 /// Each further task packs or reads an operand again, and takes its rows from another core's cache.
@@ -41,29 +44,42 @@ pub fn launch_product(b: &mut Builder, scope: &Scope, context: Operand, product:
     let has_elements = b.lt(0, elements);
     b.if_then(has_elements, |b| {
         let layout = Layout::new(b, scope, &product.nest);
-        let is_skinny = skinny::applies(b, &layout);
+        let side = turned::side(&layout, product.is_b_constant || kept.is_some());
+        let is_unpacked = is_unpacked(b, &layout, side);
         b.if_else(
-            is_skinny,
-            |b| {
-                // Memory sets its pace, at a vector in two cycles or so.
-                let cycles = layout.vector_products(b);
-                let launch = Launch {
-                    name: "skinny",
-                    values: product.values(),
-                    extras: Vec::new(),
-                    cycles: b.mul(cycles, 2),
-                    task_cycles: TASK_CYCLES.into(),
-                    scratch: skinny::SCRATCH_BYTES.into(),
-                };
-                launch.run(b, scope, context, |b, scope, task| {
-                    let layout = Layout::new(b, scope, &product.nest);
-                    each_part(b, product, &layout, task.count, &Stint::whole(&task), |b, part| {
-                        skinny::emit(b, &layout, part, task.scratch)
-                    });
-                });
-            },
+            is_unpacked,
+            |b| launch_unpacked(b, context, product, &layout, side.map(|(side, _)| side)),
             |b| launch_blocked(b, context, product, &layout, kept),
         );
+    });
+}
+
+/// Whether one operand is so small that packing would not pay.
+fn is_unpacked(b: &mut Builder, layout: &Layout, side: Option<(Side, i64)>) -> Operand {
+    match side.unwrap_or((Side::B, skinny::most_rows(layout))) {
+        (Side::A, _) => Operand::Const(true.into(), 1),
+        (Side::B, 0) => Operand::Const(false.into(), 1),
+        (Side::B, most_rows) => b.le(layout.m, most_rows),
+    }
+}
+
+fn launch_unpacked(b: &mut Builder, context: Operand, product: &Product, layout: &Layout, side: Option<Side>) {
+    // Memory sets its pace, at a vector in two cycles or so.
+    let products = layout.vector_products(b);
+    let launch = Launch {
+        name: if side.is_some() { "turned" } else { "skinny" },
+        values: product.values(),
+        extras: Vec::new(),
+        cycles: b.mul(products, 2),
+        task_cycles: TASK_CYCLES.into(),
+        scratch: skinny::SCRATCH_BYTES.into(),
+    };
+    launch.run(b, layout.scope, context, |b, scope, task| {
+        let layout = Layout::new(b, scope, &product.nest);
+        each_part(b, product, &layout, task.count, &Stint::whole(&task), |b, part| match side {
+            Some(side) => turned::emit(b, &layout, part, side, task.scratch),
+            None => skinny::emit(b, &layout, part, task.scratch),
+        });
     });
 }
 
@@ -72,10 +88,9 @@ pub fn stores_once(b: &mut Builder, scope: &Scope, product: &Product) -> Operand
     if Epilogue::new(scope, product).is_none() {
         return Operand::Const(false.into(), 1);
     }
-    let nest = &product.nest;
-    let (m, k) = (scope.product(b, &nest.extents[nest.roles().rows]), scope.product(b, &nest.extents[nest.rank..]));
-    let (is_blocked, is_one_chain) = (b.lt(skinny::MAX_ROWS, m), b.le(k, CHAIN));
-    b.and(is_blocked, is_one_chain)
+    let layout = Layout::new(b, scope, &product.nest);
+    let (is_unpacked, is_one_chain) = (is_unpacked(b, &layout, turned::side(&layout, false)), b.le(layout.k, CHAIN));
+    b.select(is_unpacked, Operand::Const(false.into(), 1), is_one_chain)
 }
 
 fn launch_blocked(b: &mut Builder, context: Operand, product: &Product, layout: &Layout, kept: Option<Kept>) {
