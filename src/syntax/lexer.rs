@@ -87,7 +87,7 @@ pub fn tokenize(text: &str, file: FileId, diagnostics: &mut Vec<Diagnostic>) -> 
             Ok(kind) => kind,
             Err(()) if !starts_line && tokens.last().is_some_and(|last| last.kind == Kind::Invalid) => continue,
             Err(()) => {
-                diagnostics.push(explain(word, span));
+                diagnostics.push(unreadable(word, span));
                 Kind::Invalid
             }
         };
@@ -99,7 +99,8 @@ pub fn tokenize(text: &str, file: FileId, diagnostics: &mut Vec<Diagnostic>) -> 
     tokens
 }
 
-fn explain(word: &str, span: Span) -> Diagnostic {
+/// Why no token can be read from the start of `word`.
+pub fn unreadable(word: &str, span: Span) -> Diagnostic {
     if word.starts_with("/*") {
         Diagnostic::error(Code::UNTERMINATED_COMMENT, Span { end: span.start + 2, ..span }, "this comment never ends")
     } else if word.starts_with('"') {

@@ -13,6 +13,8 @@ mod statements;
 mod tests;
 mod types;
 
+pub use lexer::unreadable;
+
 use crate::diagnostics::{Diagnostic, FileId, Sources};
 
 /// How deep expressions, blocks, patterns and types may nest.

@@ -1,6 +1,7 @@
 //! Tokens, in their Unicode and ASCII spellings.
 
-use crate::diagnostics::{Code, Diagnostic, FileId, Span};
+use crate::diagnostics::{Diagnostic, FileId, Span};
+use crate::syntax::unreadable;
 use logos::{FilterResult, Logos};
 
 #[derive(Logos, Clone, Copy, Debug, PartialEq, Eq)]
@@ -94,17 +95,6 @@ pub fn tokens(text: &str, file: FileId) -> Result<Vec<(Token, Span)>, Diagnostic
     }
     tokens.push((Token::EndOfFile, Span::new(file, text.len()..text.len())));
     Ok(tokens)
-}
-
-fn unreadable(rest: &str, span: Span) -> Diagnostic {
-    if rest.starts_with("/*") {
-        Diagnostic::error(Code::UNTERMINATED_COMMENT, Span { end: span.start + 2, ..span }, "this comment has no `*/`")
-    } else if rest.starts_with('"') {
-        Diagnostic::error(Code::UNTERMINATED_STRING, span, "this string has no closing quote")
-    } else {
-        let character = rest.chars().next().unwrap_or_default();
-        Diagnostic::error(Code::INVALID_CHARACTER, span, format!("{character:?} cannot start a token"))
-    }
 }
 
 /// Whether it reads as one identifier, and not as a keyword.
