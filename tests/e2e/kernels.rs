@@ -94,6 +94,19 @@ fn skinny_and_tiny_products() {
 }
 
 #[test]
+fn few_rows_meet_a_matrix_that_is_not_packed() {
+    for (dtype, n) in [("f32", 8), ("f32", 32), ("f32", 33), ("f64", 15)] {
+        let results = [
+            "relu(r([n, 531]) @ r([531, 301]) + r([301]))",
+            "r([2, n, 70]) @ r([2, 70, 1203])[:, :, 2:]",
+            "r([300, 14]).T @ r([300, n * 9 + 1])",
+            "r([8, 700]) @ r([700, 601])",
+        ];
+        check(dtype, n, "", &results);
+    }
+}
+
+#[test]
 fn narrow_products_turn_their_large_operand() {
     for dtype in ["f32", "f64"] {
         let results = [

@@ -32,7 +32,7 @@ fn a_library_serves_a_demanding_host() {
     let scenarios = include_str!("libraries/scenarios.c").lines();
     let scenarios: Vec<&str> =
         scenarios.filter_map(|line| line.strip_prefix("    SCENARIO(")?.strip_suffix(");")).collect();
-    assert_eq!(scenarios.len(), 11);
+    assert_eq!(scenarios.len(), 12);
     for scenario in scenarios {
         let finished = run(folder.command(folder.path("a.out"), &[scenario]).env("MIND_NUM_THREADS", "3"));
         assert!(finished.0.status.success(), "{scenario}: {}\n{}", finished.0.status, finished.stderr());

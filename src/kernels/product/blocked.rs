@@ -16,6 +16,8 @@ use std::ops::Range;
 
 /// The height of the tile for the last few rows. A lower one would wait for its FMAs just as long.
 const LOW_TILE: i64 = 4;
+/// A few times this fits the displacement of an address.
+const MAX_KNOWN_STRIDE: i64 = 1 << 20;
 
 pub struct Blocked<'a> {
     pub layout: &'a Layout<'a>,
@@ -31,7 +33,9 @@ struct Block {
     depth: Range<Operand>,
     address: Operand,
     panel_stride: Operand,
-    row_stride: i64,
+    row_stride: Operand,
+    /// Whether it is known to have whole vectors, even beyond the last column.
+    is_padded: bool,
     /// What fetching the next block asks of the micro-kernel's `pace`.
     pace: Operand,
 }
@@ -76,34 +80,39 @@ impl Blocked<'_> {
     fn block(&self, b: &mut Builder, columns: Range<Operand>, depth: Range<Operand>) -> Block {
         let (&Blocked { layout, part, prepacked, .. }, tile) = (self, self.layout.tile);
         let pace = if self.blocking.fetches_b { self.aim_at_next_block(b, &columns, &depth) } else { CHAIN.into() };
-        if let Some(row_stride) = layout.b.only_stride(&layout.depth).and_then(Operand::as_int)
-            && layout.is_b_usable_in_place()
-        {
-            let top = offset(b, part.matrices.b, columns.start, tile.size());
-            let address = offset(b, top, depth.start, row_stride);
-            return Block { columns, depth, address, panel_stride: tile.row_bytes().into(), row_stride, pace };
-        }
+        let lacks_panels = b.eq(prepacked.exists, Operand::Const(false.into(), 1));
+        let is_in_place = b.all([lacks_panels, self.blocking.skips_packing]);
         let panel_depth = b.select(prepacked.exists, layout.k, self.blocking.depth);
-        let (address, panel_stride) = (b.copy(self.scratch.panels), pack::panel_stride(b, layout, panel_depth));
+        let (address, packed_stride) = (b.copy(self.scratch.panels), pack::panel_stride(b, layout, panel_depth));
+        let own_stride = layout.b.only_stride(&layout.depth).unwrap_or(0.into());
+        let find = |b: &mut Builder| {
+            let top = offset(b, part.matrices.b, columns.start, tile.size());
+            let place = offset(b, top, depth.start, own_stride);
+            b.set(address, place);
+            if !layout.is_b_usable_in_place() {
+                lookahead::fetch_now(b, layout, place, own_stride, [&depth, &columns]);
+            }
+        };
+        let pack = |b: &mut Builder| {
+            pack::panels(b, layout, &part.matrices, depth.clone(), columns.clone(), self.scratch.panels, packed_stride)
+        };
         b.if_else(
             prepacked.exists,
             |b| {
                 let place = prepacked.at(b, layout, part.batch, columns.start, depth.start);
                 b.set(address, place);
             },
-            |b| {
-                pack::panels(
-                    b,
-                    layout,
-                    &part.matrices,
-                    depth.clone(),
-                    columns.clone(),
-                    self.scratch.panels,
-                    panel_stride,
-                )
-            },
+            |b| b.if_else(is_in_place, find, pack),
         );
-        Block { columns, depth, address: address.into(), panel_stride, row_stride: tile.row_bytes(), pace }
+        Block {
+            columns,
+            depth,
+            address: address.into(),
+            panel_stride: b.select(is_in_place, tile.row_bytes(), packed_stride),
+            row_stride: b.select(is_in_place, own_stride, tile.row_bytes()),
+            is_padded: is_in_place.as_int() == Some(0),
+            pace,
+        }
     }
 
     fn aim_at_next_block(&self, b: &mut Builder, columns: &Range<Operand>, depth: &Range<Operand>) -> Operand {
@@ -152,6 +161,7 @@ impl Blocked<'_> {
                     start,
                     depth,
                     b: offset(b, block.address, skipped, block.row_stride),
+                    b_stride: block.row_stride,
                     c: layout.c_at(b, part.matrices.c, row.into(), block.columns.start),
                     panels: 1.into(),
                     panel_stride: block.panel_stride,
@@ -208,8 +218,9 @@ impl Blocked<'_> {
             let micro = |rows| Micro {
                 tile: Tile { rows, vectors, ..tile },
                 rows: blocking.rows,
-                b_stride: block.row_stride,
+                b_stride: block.row_stride.as_int().filter(|stride| (0..MAX_KNOWN_STRIDE).contains(stride)),
                 is_ragged,
+                is_b_ragged: is_ragged && !block.is_padded,
                 k: layout.k.as_int(),
                 lookaheads: usize::from(blocking.fetches_a) + usize::from(blocking.fetches_b),
             };

@@ -13,6 +13,7 @@ const MAX_BLOCK_DEPTH: i64 = 8 * CHAIN;
 const MAX_BLOCK_COLUMNS: i64 = 1024;
 /// So few rows cost little to read again, so their blocks are smaller and leave room in the cache for the next one.
 const FEW_ROWS: i64 = 64;
+const MAX_ROWS_WITHOUT_PACKING: i64 = 32;
 /// With more rows, waiting for a block of `B` is nothing beside using it.
 const MAX_ROWS_TO_FETCH_B: i64 = 512;
 /// Shorter rows of `A` lie close enough together for the processor's own prefetcher.
@@ -25,6 +26,8 @@ pub struct Blocking {
     pub columns: Operand,
     pub depth: Operand,
     pub rows: Rows,
+    /// Whether `B` is read where it lies, unless its panels exist already.
+    pub skips_packing: Operand,
     /// Whether dense rows of `A` are first copied, or computed, into the sliver.
     pub copies_a: bool,
     /// Whether the next chain of `A` and the next block of `B` are fetched ahead, by lookaheads in this order.
@@ -71,12 +74,12 @@ impl Blocking {
             && layout.m.as_int().is_none_or(|m| m <= MAX_ROWS_TO_FETCH_B)
             && exceeds(layout.n, target.l2_bytes / 2);
         let [columns, depth] = block_size(b, layout);
-        Blocking { columns, depth, rows, copies_a, fetches_a, fetches_b }
+        Blocking { columns, depth, rows, skips_packing: skips_packing(b, layout), copies_a, fetches_a, fetches_b }
     }
 
     pub fn scratch_bytes(&self, b: &mut Builder, layout: &Layout, may_pack: bool) -> Operand {
         let start = self.scratch(b, layout, 0.into()).panels;
-        if !may_pack || layout.is_b_usable_in_place() {
+        if !may_pack || self.skips_packing.as_int() == Some(1) {
             return start;
         }
         let (panels, stride) = (b.div(self.columns, layout.tile.columns()), pack::panel_stride(b, layout, self.depth));
@@ -94,6 +97,17 @@ impl Blocking {
         let (along_k, bytes) = (b.add(row_table, MAX_CLAIMED_ROWS * 8), round_up(b, bytes, LINE));
         Scratch { lookaheads: start, sliver_table, row_table, along_k, panels: b.add(along_k, bytes) }
     }
+}
+
+/// Few rows do not make up for a copy of a `B` that the second-level cache holds as it lies.
+fn skips_packing(b: &mut Builder, layout: &Layout) -> Operand {
+    if layout.is_b_usable_in_place() || !layout.has_line_wide_vectors() || layout.b.is_computed {
+        return Operand::Const(layout.is_b_usable_in_place().into(), 1);
+    }
+    let Some(stride) = layout.stride_of_dense_b() else { return Operand::Const(false.into(), 1) };
+    let span = b.mul(layout.k, stride);
+    let conditions = [b.le(layout.m, MAX_ROWS_WITHOUT_PACKING), b.le(span, layout.cached_bytes())];
+    b.all(conditions)
 }
 
 /// The columns and the depth of a block: as wide as fits its part of the cache, and deeper than a chain if there is room.

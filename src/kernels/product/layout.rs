@@ -6,11 +6,13 @@ use crate::kernels::nest::Nest;
 use crate::kernels::nests::loops::{self, Loop};
 use crate::kernels::nests::origin;
 use crate::kernels::nests::row::Row;
-use crate::kernels::unit::{Scope, divide_up, offset};
+use crate::kernels::unit::{LINE, Scope, divide_up, offset};
 use crate::lir::{Address, Builder, Expr, Operand, Ty};
 
 /// Beside more vectors in a row of `C`, a narrow rest is of no account.
 const MAX_ODD_VECTORS: i64 = 15;
+/// And beside more rows, a low one is.
+const MAX_ODD_ROWS: i64 = 40;
 
 /// `A` or `B`. Its addresses are affine in the nest's axes, unless it is computed: then it has none, and counts as dense
 /// along the axis that it is computed along.
@@ -80,14 +82,26 @@ pub struct Tile {
     pub ty: Ty,
 }
 
+fn widest_vectors(target: &Target) -> i64 {
+    target.vector_registers as i64 / 8
+}
+
 impl Tile {
     /// Three quarters of the registers hold sums. A narrow `C` gets more rows, to keep enough FMAs in flight.
-    fn new(target: &Target, ty: Ty, columns: Option<i64>) -> Tile {
-        let widest = target.vector_registers as i64 / 8;
+    fn new(target: &Target, ty: Ty, rows: Option<i64>, columns: Option<i64>) -> Tile {
+        let widest = widest_vectors(target);
         let count = columns.map(|columns| (columns as u64).div_ceil(ty.lanes.into()) as i64);
         // A wider and lower tile is as quick, and may leave no narrow rest.
         if count.is_some_and(|count| count % widest == 1 && count % (widest + 1) == 0 && count <= MAX_ODD_VECTORS) {
             return Tile { rows: 4, vectors: widest + 1, ty };
+        }
+        // So is a taller and narrower one, if there are the registers for it, and it may leave no low rest.
+        let fills_tall_tiles = |rows: u64| rows.next_multiple_of(8) < rows.next_multiple_of(6);
+        if widest == 4
+            && rows.is_some_and(|rows| (0..=MAX_ODD_ROWS).contains(&rows) && fills_tall_tiles(rows as u64))
+            && count.is_none_or(|count| count >= 2 * widest)
+        {
+            return Tile { rows: 8, vectors: 3, ty };
         }
         let vectors = count.map_or(widest, |count| count.clamp(1, widest));
         Tile { rows: if 2 * vectors <= widest { 8 } else { 6 }, vectors, ty }
@@ -143,7 +157,7 @@ impl<'a> Layout<'a> {
             loops::loops(b, scope, nest, row_axes.clone()),
             loops::loops(b, scope, nest, nest.rank..nest.extents.len()),
         );
-        let n = column_axis.map_or(1.into(), |axis| scope.get(nest.extents[axis]));
+        let (m, n) = (loops::count(b, &rows), column_axis.map_or(1.into(), |axis| scope.get(nest.extents[axis])));
         let (target, dtype) = (&scope.unit.target, nest.dtype());
         let ty = Ty { dtype, lanes: (target.vector_bytes / dtype.size().max(4)) as u8 };
         Layout {
@@ -153,13 +167,13 @@ impl<'a> Layout<'a> {
             // A product that is only being planned has no result yet.
             c: scope.values.get(&nest.target()).copied().unwrap_or(0.into()),
             batch: loops::loops(b, scope, nest, 0..row_axes.start),
-            m: loops::count(b, &rows),
+            m,
             k: loops::count(b, &depth),
             rows,
             column_axis,
             depth,
             n,
-            tile: Tile::new(target, ty, n.as_int()),
+            tile: Tile::new(target, ty, m.as_int(), n.as_int()),
         }
     }
 
@@ -222,18 +236,36 @@ impl<'a> Layout<'a> {
         b.div(products, 2)
     }
 
+    /// The stride of `B` from one row to the next, if it has one and the rows are dense.
+    pub fn stride_of_dense_b(&self) -> Option<Operand> {
+        self.b.only_stride(&self.depth).filter(|_| self.is_dense(self.column_stride()))
+    }
+
+    /// Whether a tile that reads `B` in place uses most of each line that it touches.
+    pub fn has_line_wide_vectors(&self) -> bool {
+        self.scope.unit.target.vector_bytes as i64 >= LINE
+    }
+
+    /// The most of a `B` that stays in the second-level cache while it is in use.
+    pub fn cached_bytes(&self) -> i64 {
+        self.scope.unit.target.l2_bytes as i64 / 4 * 3
+    }
+
+    /// Rows of `B` that are no further apart than two wide panels are as quick to read as a panel's own.
+    pub fn near_stride(&self) -> i64 {
+        2 * self.tile.vectors.max(widest_vectors(&self.scope.unit.target)) * self.tile.ty.size() as i64
+    }
+
     /// Whether packing `B` would gain nothing: its rows are whole vectors, and it is tiny or hardly wider than a panel.
     pub fn is_b_usable_in_place(&self) -> bool {
-        let (Some(n), Some(stride)) = (self.n.as_int(), self.b.only_stride(&self.depth).and_then(Operand::as_int))
-        else {
+        let (Some(n), Some(stride)) = (self.n.as_int(), self.stride_of_dense_b().and_then(Operand::as_int)) else {
             return false;
         };
         let is_tiny =
             self.k.as_int().is_some_and(|k| k.saturating_mul(stride) <= self.scope.unit.target.l1_bytes as i64 / 2);
         !self.b.is_computed
-            && self.is_dense(self.column_stride())
             && n % self.tile.lanes() == 0
             && (0..1 << 20).contains(&stride)
-            && (is_tiny || stride <= 2 * self.tile.row_bytes())
+            && (is_tiny || stride <= self.near_stride())
     }
 }

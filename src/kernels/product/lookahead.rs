@@ -138,3 +138,18 @@ pub fn next_block(b: &mut Builder, blocked: &Blocked, columns: &Range<Operand>, 
         [0, 1, 2, 3].map(|nth| b.select(prepacked.exists, in_panels[nth], in_place[nth]));
     Patch { first, run_bytes, stride, runs: b.select(is_over, 0, runs) }
 }
+
+/// Asks for all of a block that is read in place. Memory is much slower to deliver it down the columns, as tiles read it.
+pub fn fetch_now(b: &mut Builder, layout: &Layout, first: Operand, stride: Operand, ranges: [&Range<Operand>; 2]) {
+    let [height, width] = ranges.map(|range| b.sub(range.end, range.start));
+    let (bytes, is_wide) = (b.mul(width, layout.tile.size()), b.lt(layout.near_stride(), stride));
+    b.if_then(is_wide, |b| {
+        b.for_range(0, height, 1, |b, row| {
+            let row = offset(b, first, row, stride);
+            b.for_range(0, bytes, LINE, |b, along| {
+                let line = b.address(row, along, 1);
+                b.emit(Stmt::Prefetch(line));
+            });
+        });
+    });
+}

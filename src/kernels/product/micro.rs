@@ -30,10 +30,12 @@ pub enum Rows {
 pub struct Micro {
     pub tile: Tile,
     pub rows: Rows,
-    /// Bytes from one row of `B` to the next.
-    pub b_stride: i64,
+    /// The argument of that name, if it is known.
+    pub b_stride: Option<i64>,
     /// Whether only some lanes of each row's last vector exist in `C`.
     pub is_ragged: bool,
+    /// Whether the other lanes may be missing from `B` too.
+    pub is_b_ragged: bool,
     pub lookaheads: usize,
     /// The whole product's `K`, if it is known.
     pub k: Option<i64>,
@@ -65,6 +67,8 @@ arguments! {
     start,
     depth,
     b,
+    /// Bytes from one row of `B` to the next.
+    b_stride,
     c,
     panels,
     panel_stride,
@@ -167,19 +171,24 @@ impl Micro {
         };
         let (cursor, panel) = (b.copy(first), b.copy(panel));
         let end = offset(b, first, args.depth, step);
+        let last_lanes = self.is_b_ragged.then_some(args.last_lanes);
         let steps_until = |b: &mut Builder, stop: Operand, count: i64| {
             b.repeat(|b| {
                 let is_left = b.ne(cursor, stop);
                 b.break_unless(is_left);
                 for nth in 0..count {
-                    self.step(b, a_rows, (cursor, nth * step), (panel, nth * self.b_stride), sums);
+                    let columns = self.row_of_b(b, panel, nth * self.b_stride.unwrap_or(0), last_lanes);
+                    if self.b_stride.is_none() {
+                        b.advance(panel, args.b_stride);
+                    }
+                    self.step(b, a_rows, (cursor, nth * step), &columns, sums);
                     // Without it LLVM would start the next step's loads early, and spill the sums.
                     if nth + 1 < count {
                         b.emit(Stmt::Barrier(sums.iter().flatten().map(|&sum| sum.into()).collect()));
                     }
                 }
                 b.advance(cursor, count * step);
-                b.advance(panel, count * self.b_stride);
+                b.advance(panel, count * self.b_stride.unwrap_or(0));
             });
         };
         let unrolled = self.unrolled();
@@ -212,12 +221,19 @@ impl Micro {
         }
     }
 
-    /// `cursor` and `panel` each come with a distance in bytes.
-    fn step(self, b: &mut Builder, a_rows: &[Operand], cursor: (Var, i64), panel: (Var, i64), sums: &[Vec<Var>]) {
+    fn row_of_b(self, b: &mut Builder, panel: Var, distance: i64, last_lanes: Option<Operand>) -> Vec<Operand> {
+        let Tile { ty, vectors, .. } = self.tile;
+        let load = |nth| {
+            let address = Address::new(panel, (distance + nth * ty.size() as i64) as i32);
+            load_part(b, ty, address, last_lanes.filter(|_| nth + 1 == vectors))
+        };
+        (0..vectors).map(load).collect()
+    }
+
+    /// `cursor` comes with a distance in bytes.
+    fn step(self, b: &mut Builder, a_rows: &[Operand], cursor: (Var, i64), columns: &[Operand], sums: &[Vec<Var>]) {
         let ty = self.tile.ty;
         let at = |(base, distance): (Var, i64), more: i64| Address::new(base, (distance + more) as i32);
-        let load = |nth| b.load(ty, at(panel, nth * ty.size() as i64));
-        let columns: Vec<_> = (0..self.tile.vectors).map(load).collect();
         let gap = (self.rows == Rows::Gapped).then(|| b.load(Ty::I64, at(cursor, 0)));
         for (row, sums) in sums.iter().enumerate() {
             let address = match (self.rows, gap) {
@@ -226,7 +242,7 @@ impl Micro {
                 _ => Address { offset: cursor.1 as i32, ..b.address(a_rows[row], cursor.0.into(), 1) },
             };
             let element = b.value(ty, Expr::LoadSplat(address));
-            for (&sum, &column) in sums.iter().zip(&columns) {
+            for (&sum, &column) in sums.iter().zip(columns) {
                 let next = multiply_add(b, element, column, sum.into());
                 b.set(sum, next);
             }

@@ -44,19 +44,20 @@ pub fn launch_product(b: &mut Builder, scope: &Scope, context: Operand, product:
     let has_elements = b.lt(0, elements);
     b.if_then(has_elements, |b| {
         let layout = Layout::new(b, scope, &product.nest);
-        let side = turned::side(&layout, product.is_b_constant || kept.is_some());
-        let is_unpacked = is_unpacked(b, &layout, side);
+        let is_b_packed_once = product.is_b_constant || kept.is_some();
+        let side = turned::side(&layout, is_b_packed_once).map(|(side, _)| side);
+        let is_unpacked = is_unpacked(b, &layout, is_b_packed_once);
         b.if_else(
             is_unpacked,
-            |b| launch_unpacked(b, context, product, &layout, side.map(|(side, _)| side)),
+            |b| launch_unpacked(b, context, product, &layout, side),
             |b| launch_blocked(b, context, product, &layout, kept),
         );
     });
 }
 
 /// Whether one operand is so small that packing would not pay.
-fn is_unpacked(b: &mut Builder, layout: &Layout, side: Option<(Side, i64)>) -> Operand {
-    match side.unwrap_or((Side::B, skinny::most_rows(layout))) {
+fn is_unpacked(b: &mut Builder, layout: &Layout, is_b_packed_once: bool) -> Operand {
+    match turned::side(layout, is_b_packed_once).unwrap_or((Side::B, skinny::most_rows(layout, is_b_packed_once))) {
         (Side::A, _) => Operand::Const(true.into(), 1),
         (Side::B, 0) => Operand::Const(false.into(), 1),
         (Side::B, most_rows) => b.le(layout.m, most_rows),
@@ -89,7 +90,7 @@ pub fn stores_once(b: &mut Builder, scope: &Scope, product: &Product) -> Operand
         return Operand::Const(false.into(), 1);
     }
     let layout = Layout::new(b, scope, &product.nest);
-    let (is_unpacked, is_one_chain) = (is_unpacked(b, &layout, turned::side(&layout, false)), b.le(layout.k, CHAIN));
+    let (is_unpacked, is_one_chain) = (is_unpacked(b, &layout, false), b.le(layout.k, CHAIN));
     b.select(is_unpacked, Operand::Const(false.into(), 1), is_one_chain)
 }
 

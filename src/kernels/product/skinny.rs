@@ -13,23 +13,28 @@ use std::ops::Range;
 /// The most rows for a `B` with dense rows: if their number is known, and if it is not.
 const MAX_ROWS: i64 = 6;
 const MAX_UNKNOWN_ROWS: i64 = 3;
+/// The widest vectors keep up with memory for more rows.
+const MAX_STREAMED_ROWS: i64 = 8;
 /// The bytes of sums at a time, over all rows.
 const SUM_BYTES: i64 = 16 << 10;
 /// A line after each row keeps the rows in different sets of the cache.
-pub const SCRATCH_BYTES: i64 = SUM_BYTES + MAX_ROWS * LINE;
+pub const SCRATCH_BYTES: i64 = SUM_BYTES + MAX_STREAMED_ROWS * LINE;
 /// The most rows of `B` that are added to a sum between its load and its store.
 const MAX_STEPS: i64 = 8;
 
 /// The most rows for which this is the quickest way, or 0.
-pub fn most_rows(layout: &Layout) -> i64 {
+pub fn most_rows(layout: &Layout, is_b_packed_once: bool) -> i64 {
     // A narrow `B` has too few independent sums in a row to hide their latency.
     let is_narrow = layout.n.as_int().is_some_and(|n| n < 4 * layout.tile.lanes());
-    let has_dense_rows = layout.b.only_stride(&layout.depth).is_some() && layout.is_dense(layout.column_stride());
+    let cached = layout.cached_bytes() / layout.tile.size();
+    let exceeds_cache = layout.k.as_int().zip(layout.n.as_int()).is_some_and(|(k, n)| k.saturating_mul(n) > cached);
     match layout.m.as_int() {
-        _ if is_narrow || !has_dense_rows => 0,
+        _ if is_narrow || layout.stride_of_dense_b().is_none() => 0,
+        None => MAX_UNKNOWN_ROWS,
         // The micro-kernel is quicker, if it needs no packing either.
-        Some(_) if !layout.is_b_usable_in_place() => MAX_ROWS,
-        _ => MAX_UNKNOWN_ROWS,
+        Some(_) if layout.is_b_usable_in_place() => MAX_UNKNOWN_ROWS,
+        Some(_) if layout.has_line_wide_vectors() && exceeds_cache && !is_b_packed_once => MAX_STREAMED_ROWS,
+        Some(_) => MAX_ROWS,
     }
 }
 

@@ -76,6 +76,19 @@ static void unaligned(void) {
     for (int offset = 1; offset < 16; offset += 2) check_product(mind_product, offset);
 }
 
+/* A kernel that reads beyond its operands faults here. */
+static void end_of_memory(void) {
+    enum { MOST = 70, BYTES = 1 << 16 };
+    char *memory = mmap(NULL, 2 * BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    CHECK(memory != MAP_FAILED && mprotect(memory + BYTES, BYTES, PROT_NONE) == 0);
+    static float c[MOST * MOST];
+    for (int n = 1; n <= MOST; n++) {
+        float *ones = (float *)(memory + BYTES) - n * n;
+        for (int i = 0; i < n * n; i++) ones[i] = 1;
+        CHECK(mind_product(n, ones, ones, c) == 0 && c[n * n - 1] == n);
+    }
+}
+
 static void overlapping(void) {
     float a[] = {1, 2, 3, 4}, b[] = {5, 6, 7, 8};
     CHECK(mind_swap(4, a, b, a, b) == 0 && a[0] == 5 && a[3] == 8 && b[0] == 1 && b[3] == 4);
@@ -198,6 +211,7 @@ int main(int argc, char **argv) {
     SCENARIO(values);
     SCENARIO(two_libraries);
     SCENARIO(unaligned);
+    SCENARIO(end_of_memory);
     SCENARIO(overlapping);
     SCENARIO(concurrent);
     SCENARIO(forked);
