@@ -60,7 +60,9 @@ fn columns(b: &mut Builder, nest: &Nest, row: Row, range: Range<Operand>, prefet
     let mut row = row.ready(b);
     let (place, lanes, size) = (row.address(b, nest.place), i64::from(row.lanes), nest.dtype().size());
     let upcoming: Vec<_> = prefetches.iter().map(|&distance| b.add(place.origin, distance)).collect();
-    let bundle = if BUNDLED_ARITHMETIC.contains(&nest.arithmetic()) && lanes > 1 { BUNDLE } else { 1 };
+    // Only a bundle prefetches, so a light body that has to is bundled too.
+    let least = if prefetches.is_empty() { BUNDLED_ARITHMETIC.start } else { 0 };
+    let bundle = if (least..BUNDLED_ARITHMETIC.end).contains(&nest.arithmetic()) && lanes > 1 { BUNDLE } else { 1 };
     let length = b.sub(range.end, range.start);
     let bundles = if bundle > 1 { b.div(length, bundle * lanes) } else { 0.into() };
     let bundled_end = offset(b, range.start, bundles, bundle * lanes);

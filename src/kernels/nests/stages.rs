@@ -4,7 +4,7 @@ use super::{Sweep, loops, reduce};
 use crate::ir::Value;
 use crate::kernels::launch::{Launch, SHORT_TASK_CYCLES, is_worth_threads, share};
 use crate::kernels::nest::Nest;
-use crate::kernels::unit::{LINE, Scope, clamp, round_up};
+use crate::kernels::unit::{LINE, Scope, clamp, offset, round_up};
 use crate::lir::{Builder, Operand};
 use crate::structured::{Kind, Order};
 
@@ -72,10 +72,7 @@ pub fn launch_stages(b: &mut Builder, scope: &Scope, context: Operand, stages: &
                 return emit_stage(b, scope, only, split, rows, Vec::new());
             }
             let block = task.extras[0];
-            let is_large_map = |&nth: &usize| {
-                matches!(stages[nth].kind, Kind::Map(_)) && !stages[nth].long_axes(split..stages[nth].rank).is_empty()
-            };
-            let busiest = (0..stages.len()).filter(is_large_map).max_by_key(|&nth| stages[nth].arithmetic());
+            let fetches = fetches(scope, stages, split, &inside);
             b.for_range(rows.start, rows.end, block, |b, first| {
                 let (end, mut free) = (b.add(first, block), task.scratch);
                 let end = b.min(end, rows.end);
@@ -88,11 +85,8 @@ pub fn launch_stages(b: &mut Builder, scope: &Scope, context: Operand, stages: &
                     free = b.add(free, bytes);
                 }
                 for (nth, stage) in stages.iter().enumerate() {
-                    let prefetches = if Some(nth) == busiest {
-                        prefetches(b, scope, stages, nth, split, block, &inside)
-                    } else {
-                        Vec::new()
-                    };
+                    let own = fetches.iter().filter(|fetch| fetch.stage == nth);
+                    let prefetches = own.map(|fetch| fetch.distance(b, scope, stage.target(), split, block)).collect();
                     emit_stage(b, scope, stage, split, first..end, prefetches);
                 }
             });
@@ -116,32 +110,43 @@ fn emit_stage(
     });
 }
 
-/// While the busiest stage computes, memory can deliver what the others will wait for: this block of the tensors that
-/// later stages read or write, and the next block of those that earlier ones do.
-fn prefetches(
-    b: &mut Builder,
-    scope: &Scope,
-    stages: &[Nest],
-    busiest: usize,
-    split: usize,
-    block: Operand,
-    inside: &[Value],
-) -> Vec<Operand> {
-    let own = stages[busiest].target();
-    let is_alike = |tensor: Value| scope.shapes.types[tensor.index()] == scope.shapes.types[own.index()];
-    let row = scope.bytes(b, own, split);
-    let next_block = b.mul(row, block);
-    let (mut seen, mut distances) = (inside.to_vec(), Vec::new());
+/// A tensor that memory delivers while a stage computes, so that another stage does not wait for it.
+struct Fetch {
+    stage: usize,
+    tensor: Value,
+    is_next_block: bool,
+}
+
+impl Fetch {
+    /// In bytes, from where the stage stores to its `target`.
+    fn distance(&self, b: &mut Builder, scope: &Scope, target: Value, split: usize, block: Operand) -> Operand {
+        let (distance, row) = (b.sub(scope.get(self.tensor), scope.get(target)), scope.bytes(b, target, split));
+        if self.is_next_block { offset(b, distance, row, block) } else { distance }
+    }
+}
+
+/// The busiest map fetches this block of the tensors that later stages read or write. The last map fetches the next
+/// block of those that earlier ones do, since a core can wait for only a few lines at once.
+fn fetches(scope: &Scope, stages: &[Nest], split: usize, inside: &[Value]) -> Vec<Fetch> {
+    let is_large_map = |&nth: &usize| {
+        matches!(stages[nth].kind, Kind::Map(_)) && !stages[nth].long_axes(split..stages[nth].rank).is_empty()
+    };
+    let maps = (0..stages.len()).filter(is_large_map);
+    let Some(busiest) = maps.clone().max_by_key(|&nth| stages[nth].arithmetic()) else { return Vec::new() };
+    let types = &scope.shapes.types;
+    let is_alike = |tensor: Value| types[tensor.index()] == types[stages[busiest].target().index()];
+    let last = maps.rev().find(|&nth| is_alike(stages[nth].target())).unwrap_or(busiest);
+    let (mut seen, mut fetches) = (inside.to_vec(), Vec::new());
     for (nth, stage) in stages.iter().enumerate() {
         for tensor in stage.reads().into_iter().map(|(_, tensor, _)| tensor).chain([stage.target()]) {
             if nth != busiest && is_alike(tensor) && !seen.contains(&tensor) {
-                let distance = b.sub(scope.get(tensor), scope.get(own));
-                distances.push(if nth < busiest { b.add(distance, next_block) } else { distance });
+                let is_next_block = nth < busiest;
+                fetches.push(Fetch { stage: if is_next_block { last } else { busiest }, tensor, is_next_block });
             }
             seen.push(tensor);
         }
     }
-    distances
+    fetches
 }
 
 /// The leading axes that threads share a lone nest by, and the multiple of positions that they take.
