@@ -4,7 +4,7 @@
 //! first while it meets each panel of the block.
 
 use super::blocking::{Blocking, Scratch};
-use super::layout::{Layout, Tile};
+use super::layout::{Layout, SHORT_STRIDES, Tile};
 use super::lookahead::{self, Lookahead};
 use super::micro::{Arguments, Micro, Rows, SLIVER_WIDTH};
 use super::prepack::Prepacked;
@@ -16,8 +16,6 @@ use std::ops::Range;
 
 /// The height of the tile for the last few rows. A lower one would wait for its FMAs just as long.
 const LOW_TILE: i64 = 4;
-/// A few times this fits the displacement of an address.
-const MAX_KNOWN_STRIDE: i64 = 1 << 20;
 
 pub struct Blocked<'a> {
     pub layout: &'a Layout<'a>,
@@ -84,7 +82,7 @@ impl Blocked<'_> {
         let is_in_place = b.all([lacks_panels, self.blocking.skips_packing]);
         let panel_depth = b.select(prepacked.exists, layout.k, self.blocking.depth);
         let (address, packed_stride) = (b.copy(self.scratch.panels), pack::panel_stride(b, layout, panel_depth));
-        let own_stride = layout.b.only_stride(&layout.depth).unwrap_or(0.into());
+        let own_stride = layout.stride_of_dense_b().unwrap_or(0.into());
         let find = |b: &mut Builder| {
             let top = offset(b, part.matrices.b, columns.start, tile.size());
             let place = offset(b, top, depth.start, own_stride);
@@ -218,7 +216,7 @@ impl Blocked<'_> {
             let micro = |rows| Micro {
                 tile: Tile { rows, vectors, ..tile },
                 rows: blocking.rows,
-                b_stride: block.row_stride.as_int().filter(|stride| (0..MAX_KNOWN_STRIDE).contains(stride)),
+                b_stride: block.row_stride.as_int().filter(|stride| SHORT_STRIDES.contains(stride)),
                 is_ragged,
                 is_b_ragged: is_ragged && !block.is_padded,
                 k: layout.k.as_int(),

@@ -101,10 +101,11 @@ impl Blocking {
 
 /// Few rows do not make up for a copy of a `B` that the second-level cache holds as it lies.
 fn skips_packing(b: &mut Builder, layout: &Layout) -> Operand {
-    if layout.is_b_usable_in_place() || !layout.has_line_wide_vectors() || layout.b.is_computed {
-        return Operand::Const(layout.is_b_usable_in_place().into(), 1);
+    if layout.is_b_usable_in_place() {
+        return Operand::Const(true.into(), 1);
     }
-    let Some(stride) = layout.stride_of_dense_b() else { return Operand::Const(false.into(), 1) };
+    let stride = layout.stride_of_dense_b().filter(|_| layout.has_line_wide_vectors() && !layout.b.is_computed);
+    let Some(stride) = stride else { return Operand::Const(false.into(), 1) };
     let span = b.mul(layout.k, stride);
     let conditions = [b.le(layout.m, MAX_ROWS_WITHOUT_PACKING), b.le(span, layout.cached_bytes())];
     b.all(conditions)

@@ -8,11 +8,14 @@ use crate::kernels::nests::origin;
 use crate::kernels::nests::row::Row;
 use crate::kernels::unit::{LINE, Scope, divide_up, offset};
 use crate::lir::{Address, Builder, Expr, Operand, Ty};
+use std::ops::Range;
 
 /// Beside more vectors in a row of `C`, a narrow rest is of no account.
 const MAX_ODD_VECTORS: i64 = 15;
 /// And beside more rows, a low one is.
 const MAX_ODD_ROWS: i64 = 40;
+/// A few times such a stride fits the displacement of an address.
+pub const SHORT_STRIDES: Range<i64> = 0..1 << 20;
 
 /// `A` or `B`. Its addresses are affine in the nest's axes, unless it is computed: then it has none, and counts as dense
 /// along the axis that it is computed along.
@@ -265,7 +268,7 @@ impl<'a> Layout<'a> {
             self.k.as_int().is_some_and(|k| k.saturating_mul(stride) <= self.scope.unit.target.l1_bytes as i64 / 2);
         !self.b.is_computed
             && n % self.tile.lanes() == 0
-            && (0..1 << 20).contains(&stride)
+            && SHORT_STRIDES.contains(&stride)
             && (is_tiny || stride <= self.near_stride())
     }
 }

@@ -44,9 +44,7 @@ pub fn launch_product(b: &mut Builder, scope: &Scope, context: Operand, product:
     let has_elements = b.lt(0, elements);
     b.if_then(has_elements, |b| {
         let layout = Layout::new(b, scope, &product.nest);
-        let is_b_packed_once = product.is_b_constant || kept.is_some();
-        let side = turned::side(&layout, is_b_packed_once).map(|(side, _)| side);
-        let is_unpacked = is_unpacked(b, &layout, is_b_packed_once);
+        let (is_unpacked, side) = unpacked(b, &layout, product.is_b_constant || kept.is_some());
         b.if_else(
             is_unpacked,
             |b| launch_unpacked(b, context, product, &layout, side),
@@ -55,13 +53,15 @@ pub fn launch_product(b: &mut Builder, scope: &Scope, context: Operand, product:
     });
 }
 
-/// Whether one operand is so small that packing would not pay.
-fn is_unpacked(b: &mut Builder, layout: &Layout, is_b_packed_once: bool) -> Operand {
-    match turned::side(layout, is_b_packed_once).unwrap_or((Side::B, skinny::most_rows(layout, is_b_packed_once))) {
+/// Whether one operand is so small that packing would not pay, and which is then turned in registers.
+fn unpacked(b: &mut Builder, layout: &Layout, is_b_packed_once: bool) -> (Operand, Option<Side>) {
+    let turned = turned::side(layout, is_b_packed_once);
+    let is_unpacked = match turned.unwrap_or((Side::B, skinny::most_rows(layout, is_b_packed_once))) {
         (Side::A, _) => Operand::Const(true.into(), 1),
         (Side::B, 0) => Operand::Const(false.into(), 1),
         (Side::B, most_rows) => b.le(layout.m, most_rows),
-    }
+    };
+    (is_unpacked, turned.map(|(side, _)| side))
 }
 
 fn launch_unpacked(b: &mut Builder, context: Operand, product: &Product, layout: &Layout, side: Option<Side>) {
@@ -90,7 +90,7 @@ pub fn stores_once(b: &mut Builder, scope: &Scope, product: &Product) -> Operand
         return Operand::Const(false.into(), 1);
     }
     let layout = Layout::new(b, scope, &product.nest);
-    let (is_unpacked, is_one_chain) = (is_unpacked(b, &layout, false), b.le(layout.k, CHAIN));
+    let ((is_unpacked, _), is_one_chain) = (unpacked(b, &layout, false), b.le(layout.k, CHAIN));
     b.select(is_unpacked, Operand::Const(false.into(), 1), is_one_chain)
 }
 
