@@ -4,11 +4,13 @@ CARGO ?= cargo
 PYTHON ?= python3
 TARGET := $(abspath $(or $(CARGO_TARGET_DIR),target))
 MINDC := $(TARGET)/release/mindc
+CHECKED := $(TARGET)/debug/mindc
 VENV := $(TARGET)/venv
 LIT := $(or $(MLIR_SYS_220_PREFIX),/usr/lib/llvm-22)/bin/lit
 DEMO := run examples/digits.mind --input data=examples/data/digits.csv
+SAMPLES := $(wildcard tests/frozen/* examples/*.mind examples/*.ir examples/mim/*.mim)
 
-.PHONY: demo build test test-rust test-lit test-python test-without-llvm lint bench packages test-packages
+.PHONY: demo build checked plugin test test-rust test-lit test-python test-without-llvm lint bench packages test-packages
 .NOTPARALLEL:
 
 demo: build
@@ -17,26 +19,39 @@ demo: build
 build: packages
 	$(CARGO) build --release --locked
 
+# The dialect for `mlir-opt --load-dialect-plugin`. The debug profile shares its dependencies with test-without-llvm.
+# It is no cdylib, which would hide the C++ symbols by which MLIR tells traits apart.
+plugin: packages
+	$(CARGO) rustc --locked --lib --no-default-features --features plugin --crate-type staticlib
+	$(CXX) -shared -u mlirGetDialectPluginInfo "$(TARGET)/debug/libmindc.a" -o "$(TARGET)/MindPlugin.so"
+
 test: test-rust test-lit test-python
 
-# The release profile, so that the tests share the dependencies' build with the demo and check what is shipped.
+# The test profile verifies the program after every stage, and checks the compiler's arithmetic for overflow.
 test-rust: test-packages
-	$(CARGO) test --release --locked
+	$(CARGO) test --locked
 
-test-lit: build test-packages
-	MINDC="$(MINDC)" MIND_LIT_OUTPUT="$(TARGET)/lit" "$(LIT)" -sv lit-tests
+test-lit: plugin checked
+	MINDC="$(CHECKED)" MIND_PLUGIN="$(TARGET)/MindPlugin.so" MIND_LIT_OUTPUT="$(TARGET)/lit" "$(LIT)" -sv lit-tests
 
-test-python: build venv
-	MINDC="$(MINDC)" "$(VENV)/bin/python" -m pytest -q python
+test-python: checked venv
+	MINDC="$(CHECKED)" "$(VENV)/bin/python" -m pytest -q python
 
-# The debug profile, which also verifies the IR after every pass.
+# The binary that the Rust tests run.
+checked: test-packages
+	$(CARGO) test --locked --no-run --test e2e
+
+# One build serves the demo and the fuzz targets, which each read all the samples once.
 test-without-llvm:
-	$(CARGO) run --locked --no-default-features -- $(DEMO)
+	$(CARGO) build --locked --workspace --no-default-features
+	"$(CHECKED)" $(DEMO)
+	for target in $(basename $(notdir $(wildcard fuzz/fuzz_targets/*.rs))); do \
+	    "$(TARGET)/debug/$$target" $(SAMPLES) 2> "$(TARGET)/fuzz.log" || { cat "$(TARGET)/fuzz.log"; exit 1; }; done
 
 lint: packages venv
-	$(CARGO) fmt --check
-	$(CARGO) clippy --locked --all-targets --no-default-features -- -D warnings
-	$(CARGO) clippy --locked --all-targets --release -- -D warnings
+	$(CARGO) fmt --all --check
+	$(CARGO) clippy --locked --workspace --all-targets --no-default-features -- -D warnings
+	$(CARGO) clippy --locked --all-targets -- -D warnings
 	scripts/lint-python "$(VENV)/bin"
 
 bench: build

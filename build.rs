@@ -1,14 +1,18 @@
-//! Builds the `mind` dialect, when the feature `llvm` is on.
+//! Builds the `mind` dialect, when the feature `llvm` or `plugin` is on.
+
+#[cfg(any(feature = "llvm", feature = "plugin"))]
+#[path = "dialects/ods.rs"]
+mod ods;
 
 fn main() {
     println!("cargo::rerun-if-changed=build.rs");
-    #[cfg(feature = "llvm")]
+    #[cfg(any(feature = "llvm", feature = "plugin"))]
     if let Err(message) = dialect::build() {
         println!("cargo::error={message}, or build with --no-default-features");
     }
 }
 
-#[cfg(feature = "llvm")]
+#[cfg(any(feature = "llvm", feature = "plugin"))]
 mod dialect {
     use std::path::PathBuf;
     use std::process::Command;
@@ -31,6 +35,11 @@ mod dialect {
         if let Some((file, package)) = NEEDED.iter().find(|(file, _)| !prefix.join(file).exists()) {
             return Err(format!("{} is missing: install {package}", prefix.join(file).display()));
         }
+        println!("cargo::rustc-env=MIND_LLVM_PREFIX={}", prefix.display());
+        // Clippy links nothing, so it need not wait for C++.
+        if cfg!(clippy) {
+            return Ok(());
+        }
         let cmake = std::env::var_os("CMAKE").unwrap_or_else(|| "cmake".into());
         output(cmake, "--version").ok_or("CMake was not found: install cmake")?;
 
@@ -38,11 +47,20 @@ mod dialect {
         if output("ninja", "--version").is_some() {
             config.generator("Ninja");
         }
-        let installed = config.define("LLVM_PREFIX", &prefix).build();
+        let installed = config.define("LLVM_PREFIX", &prefix).define("MIND_OPS", write_ods()?).build();
         println!("cargo::rustc-link-search=native={}", installed.join("lib").display());
         println!("cargo::rustc-link-lib=static=MindDialect");
-        println!("cargo::rustc-env=MIND_LLVM_PREFIX={}", prefix.display());
         Ok(())
+    }
+
+    /// A file that is up to date is left alone, so that a change to a shape rule compiles no C++.
+    fn write_ods() -> Result<PathBuf, String> {
+        let path = PathBuf::from(std::env::var_os("OUT_DIR").ok_or("cargo has not set OUT_DIR")?).join("Ops.td");
+        let text = super::ods::definitions();
+        if std::fs::read_to_string(&path).ok().as_ref() != Some(&text) {
+            std::fs::write(&path, text).map_err(|error| format!("cannot write {}: {error}", path.display()))?;
+        }
+        Ok(path)
     }
 
     fn find_llvm() -> Option<PathBuf> {

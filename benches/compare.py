@@ -4,9 +4,6 @@ import argparse
 import json
 import math
 import multiprocessing
-import os
-import re
-import statistics
 import subprocess
 import tempfile
 import time
@@ -17,6 +14,7 @@ from pathlib import Path
 import chart
 import engines
 import numpy as np
+from timing import pin, print_row, time_calls, use_threads
 from workloads import WORKLOADS, Array
 
 TOLERANCE = 2e-3
@@ -31,12 +29,8 @@ class Measurement:
     results: list[Array]
 
 
-def kilobytes(field: str) -> int:
-    return int(re.findall(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[0])
-
-
 def measure(engine: str, name: str, folder: Path, options: argparse.Namespace) -> Measurement | None:
-    os.sched_setaffinity(0, sorted(os.sched_getaffinity(0))[: options.threads])
+    pin(options.threads)
     random = np.random.default_rng(1)
     shapes = json.loads((folder / "shapes.json").read_text())["params"]
     inputs = [random.normal(0, 1 if index == 0 else 0.05, shape).astype("f") for index, shape in enumerate(shapes)]
@@ -50,16 +44,9 @@ def measure(engine: str, name: str, folder: Path, options: argparse.Namespace) -
     except (engines.CannotRun, ImportError):
         return None
     compile_seconds = time.perf_counter() - start
-    Path("/proc/self/clear_refs").write_text("5")  # Restarts the peak.
-    resident, times = kilobytes("VmRSS"), list[float]()
-    deadline = time.perf_counter() + options.seconds
-    while len(times) < 5 or time.perf_counter() < deadline:
-        start = time.perf_counter()
-        compiled.call()
-        times.append(time.perf_counter() - start)
-    megabytes = (kilobytes("VmHWM") - resident) / 1024
+    seconds, megabytes = time_calls(compiled.call, options.seconds)
     results = [np.array(result) for result in compiled.arrays(compiled.call())]
-    return Measurement(statistics.median(times), compile_seconds, megabytes, results)
+    return Measurement(seconds, compile_seconds, megabytes, results)
 
 
 def measure_all(name: str, options: argparse.Namespace) -> dict[str, Measurement]:
@@ -89,10 +76,6 @@ def fma_peak() -> float:
         return float(subprocess.check_output([program]))
 
 
-def print_row(*cells: str) -> None:
-    print("|", " | ".join(cells), "|", flush=True)
-
-
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("workloads", nargs="*", default=list(WORKLOADS), help=f"of {', '.join(WORKLOADS)}")
@@ -103,9 +86,7 @@ def main() -> None:
     parser.add_argument("--seconds", type=float, default=0.5, help="of calls, for each engine and round")
     parser.add_argument("--chart", type=Path, help="write the ratios to this SVG file")
     options = parser.parse_args()
-    os.environ.pop("OPENBLAS_CORETYPE", None)
-    for library in ("MIND", "OMP", "MKL", "OPENBLAS"):
-        os.environ[f"{library}_NUM_THREADS"] = str(options.threads)
+    use_threads(options.threads)
 
     peak, names, ratios = fma_peak() * options.threads, options.engines.split(","), dict[str, float]()
     print(f"{options.threads} thread(s), FMA peak {2 * peak / 1e9:.0f} GFLOP/s. Times are ms a call.\n")

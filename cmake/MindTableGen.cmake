@@ -9,9 +9,9 @@ function(mind_tablegen target source generator output)
   file(GLOB definitions "${PROJECT_SOURCE_DIR}/include/Mind/*.td")
   add_custom_command(
     OUTPUT "${PROJECT_BINARY_DIR}/${output}"
-    COMMAND "${MLIR_TABLEGEN}" "-gen-${generator}" -dialect=mind "${PROJECT_SOURCE_DIR}/${source}"
+    COMMAND "${MLIR_TABLEGEN}" "-gen-${generator}" -dialect=mind "${source}"
             -I "${MLIR_INCLUDE_DIR}" -I "${PROJECT_SOURCE_DIR}/include" -o "${PROJECT_BINARY_DIR}/${output}"
-    DEPENDS ${definitions}
+    DEPENDS ${definitions} "${source}"
     VERBATIM)
   target_sources(${target} PRIVATE "${PROJECT_BINARY_DIR}/${output}")
 endfunction()

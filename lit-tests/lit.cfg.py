@@ -39,6 +39,9 @@ def configure(config: TestingConfig, lit_config: LitConfig) -> None:
     config.environment.update(PATH=path, NO_COLOR="1")
     if has_llvm(mindc):
         config.available_features.add("llvm")
+    if plugin := os.environ.get("MIND_PLUGIN"):
+        config.available_features.add("plugin")
+        config.substitutions.append(("%mlir-opt", f"mlir-opt --load-dialect-plugin={Path(plugin).resolve()}"))
 
 
 configure(config, lit_config)  # noqa: F821

@@ -3,7 +3,7 @@
 use crate::artifact::{self, Body, Summary};
 use crate::diagnostics::{Diagnostic, FileId, Sources, Span};
 use crate::driver::{Input, Listener, Options, Session, with_large_stack};
-use crate::frontend::{self, Entries, Imported, Importer};
+use crate::front::mind::{self, Entries, Imported, Importer};
 use crate::ir::{self, DType, Dim, IRModule, Port};
 use crate::{data, passes};
 use bytes::Bytes;
@@ -20,7 +20,7 @@ pub fn mind(input: &[u8]) {
     let mut sources = Sources::default();
     let file = sources.add("fuzz.mind", String::from_utf8_lossy(input));
     with_large_stack(|| {
-        let module = frontend::compile(&mut sources, file, &Entries::Check, &mut NoImports, &mut Vec::new());
+        let module = mind::compile(&mut sources, file, &Entries::Check, &mut NoImports, &mut Vec::new());
         module.into_iter().for_each(check_module);
     });
 }
@@ -32,10 +32,28 @@ impl Listener for Deaf {
 }
 
 pub fn mim(input: &[u8]) {
-    let input = Input { path: "fuzz.mim".into(), contents: Bytes::copy_from_slice(input) };
+    compile("fuzz.mim", input);
+}
+
+/// Without the feature `llvm`, every input is refused.
+pub fn mlir(input: &[u8]) {
+    compile("fuzz.mlir", input);
+}
+
+fn compile(name: &str, input: &[u8]) {
+    let input = Input { path: name.into(), contents: Bytes::copy_from_slice(input) };
     with_large_stack(|| {
         let compiled = Session::new(&mut Deaf).compile(&input, &Options::default());
         compiled.into_iter().for_each(|compiled| check_module(compiled.module));
+    });
+}
+
+pub fn onnx(input: &[u8]) {
+    with_large_stack(|| {
+        let Ok(model) = crate::front::onnx::Model::decode("fuzz", Bytes::copy_from_slice(input)) else { return };
+        model.summary();
+        let module = model.translate(&<_>::default(), &mut |_| Err(Diagnostic::plain("no external data")));
+        module.into_iter().for_each(check_module);
     });
 }
 
@@ -72,7 +90,7 @@ pub fn data(input: &[u8]) {
     }
     let port =
         Port { path: "x".into(), dtype: DType::ALL[input.len() % DType::ALL.len()], shape: vec![Dim::Name(0); 2] };
-    arguments.into_iter().for_each(|argument| drop(data::supply(&[argument], &[&port])));
+    arguments.into_iter().for_each(|argument| drop(data::supply(&[argument], &[&port], &[], &<_>::default())));
 }
 
 /// Puts `start` in front unless it is there, so that real files serve as seeds.

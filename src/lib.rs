@@ -4,25 +4,35 @@
 
 mod api;
 mod artifact;
-mod backend;
+mod back;
 #[doc(hidden)]
 pub mod cli;
+mod cpu;
 mod data;
 mod diagnostics;
 mod driver;
-mod frontend;
+mod forms;
+mod front;
 #[cfg(feature = "fuzzing")]
 #[doc(hidden)]
 pub mod fuzzing;
+#[deny(clippy::wildcard_enum_match_arm)]
+mod interp;
+#[deny(clippy::wildcard_enum_match_arm)]
 mod ir;
-mod kernels;
-mod lir;
+#[deny(clippy::wildcard_enum_match_arm)]
 mod lower;
-mod mim;
+#[cfg(feature = "llvm")]
+mod mlir;
+#[cfg(all(feature = "plugin", not(feature = "llvm")))]
+#[path = "mlir/dialect/rules.rs"]
+mod mlir;
+#[deny(clippy::wildcard_enum_match_arm)]
 mod numerics;
+#[deny(clippy::wildcard_enum_match_arm)]
 mod passes;
-mod runtime;
-mod structured;
+mod plan;
 mod syntax;
+mod target;
 
 pub use api::{Backend, Compiler, Element, Error, Program, Tensor};

@@ -1,35 +1,13 @@
 // The ops, with the syntax and the verifiers that ODS cannot express.
 
-#include "Mind/Dialect.h"
+#include "Mind/Ops.h"
 
-#include "mlir/Bytecode/BytecodeOpInterface.h"
-#include "mlir/IR/Builders.h"
-#include "mlir/IR/OpImplementation.h"
-#include "mlir/IR/SymbolTable.h"
 #include "mlir/Interfaces/FunctionInterfaces.h"
-#include "mlir/Interfaces/SideEffectInterfaces.h"
 
 using namespace mlir;
-
-namespace mlir::OpTrait {
-/// The op obeys its rule in the IR, so that shapes are inferred in one place.
-template <typename Op> struct FollowsShapeRule : TraitBase<Op, FollowsShapeRule> {
-  // As a region trait, it is checked after the constraints of ODS.
-  static LogicalResult verifyRegionTrait(Operation *op) { return mind::askHost(MindVerifyOp, op); }
-};
-} // namespace mlir::OpTrait
-
-namespace mind {
-class IfOp;
-class ForOp;
-class WhileOp;
-} // namespace mind
-
-#define GET_OP_CLASSES
-#include "Ops.h.inc"
-
 using namespace mind;
 
+/// `[2, ?]`. Each `?` takes one of the op's last operands.
 static ParseResult parseExtents(OpAsmParser &parser, DenseI64ArrayAttr &attribute) {
   SmallVector<int64_t> extents;
   auto parseExtent = [&]() -> ParseResult {
@@ -50,6 +28,7 @@ static void printExtents(OpAsmPrinter &printer, Operation *, DenseI64ArrayAttr e
   printer << ']';
 }
 
+/// `same`, which is stored as an empty array, or `[top, bottom, left, right]`.
 static ParseResult parsePadding(OpAsmParser &parser, DenseI64ArrayAttr &attribute) {
   if (failed(parser.parseOptionalKeyword("same")))
     return parseExtents(parser, attribute);
@@ -129,6 +108,15 @@ LogicalResult CallOp::verifySymbolUses(SymbolTableCollection &symbols) {
                  succeeded(verifyFit(*this, "a callee with results", function.getResultTypes(), getResultTypes())));
 }
 
+CallInterfaceCallable CallOp::getCallableForCallee() { return getCalleeAttr(); }
+void CallOp::setCalleeFromCallable(CallInterfaceCallable callee) {
+  setCalleeAttr(cast<FlatSymbolRefAttr>(cast<SymbolRefAttr>(callee)));
+}
+Operation::operand_range CallOp::getArgOperands() { return getValues(); }
+MutableOperandRange CallOp::getArgOperandsMutable() { return getValuesMutable(); }
+
+OpFoldResult ConstOp::fold(FoldAdaptor) { return getValue(); }
+
 #define GET_OP_CLASSES
 #include "Ops.cpp.inc"
 
@@ -139,4 +127,5 @@ void MindDialect::initialize() {
 #define GET_OP_LIST
 #include "Ops.cpp.inc"
       >();
+  addInliner();
 }

@@ -22,7 +22,31 @@ func.func @unary(%arg0: tensor<?xf32>) -> tensor<?xf32> {
   %11 = mind.gelu(%10) : (tensor<?xf32>) -> tensor<?xf32>
   %12 = mind.gelu_tanh(%11) : (tensor<?xf32>) -> tensor<?xf32>
   %13 = mind.stop_gradient(%12) : (tensor<?xf32>) -> tensor<?xf32>
-  mind.return %13 : tensor<?xf32>
+  %14 = mind.sech_squared(%13) : (tensor<?xf32>) -> tensor<?xf32>
+  mind.return %14 : tensor<?xf32>
+}
+
+func.func @digits(%arg0: tensor<?xf32>, %arg1: tensor<f32>) -> tensor<?xi32> {
+  %0 = mind.floor(%arg0) : (tensor<?xf32>) -> tensor<?xf32>
+  %1 = mind.ceil(%0) : (tensor<?xf32>) -> tensor<?xf32>
+  %2 = mind.trunc(%1) : (tensor<?xf32>) -> tensor<?xf32>
+  %3 = mind.round(%2) : (tensor<?xf32>) -> tensor<?xf32>
+  %4 = mind.fma(%3, %arg1, %arg0) : (tensor<?xf32>, tensor<f32>, tensor<?xf32>) -> tensor<?xf32>
+  %5 = mind.bitcast(%4) dtype = i32 : (tensor<?xf32>) -> tensor<?xi32>
+  mind.return %5 : tensor<?xi32>
+}
+
+func.func private @rule(%arg0: tensor<f32>, %arg1: tensor<f32>, %arg2: tensor<f32>) -> tensor<f32> {
+  mind.return %arg0 : tensor<f32>
+}
+
+func.func @transforms(%arg0: tensor<f32>, %arg1: tensor<2xf32>, %arg2: tensor<i64>) -> tensor<2xf32> {
+  %0 = mind.perturb(%arg0, %arg0) : (tensor<f32>, tensor<f32>) -> tensor<f32>
+  %1 = mind.custom_vjp(%arg0, %0) rule = @rule outputs = 1 inputs = 1 : (tensor<f32>, tensor<f32>) -> tensor<f32>
+  %2 = mind.checkpoint(%1) again : (tensor<f32>) -> tensor<f32>
+  %3 = mind.tangents(%2, %0) outputs = 1 : (tensor<f32>, tensor<f32>) -> tensor<f32>
+  %4 = mind.collect(%arg1, %3, %arg2) : (tensor<2xf32>, tensor<f32>, tensor<i64>) -> tensor<2xf32>
+  mind.return %4 : tensor<2xf32>
 }
 
 func.func @binary(%arg0: tensor<4xf64>) -> tensor<4xf64> {
@@ -129,6 +153,11 @@ func.func @sources(%arg0: tensor<i64>) -> (tensor<?xi64>, tensor<2xf32>, tensor<
   mind.return %0, %1, %2 : tensor<?xi64>, tensor<2xf32>, tensor<?x2xf64>
 }
 
+func.func @seeds(%arg0: tensor<i64>) -> tensor<i64> {
+  %0 = mind.next_seed(%arg0) : (tensor<i64>) -> tensor<i64>
+  mind.return %0 : tensor<i64>
+}
+
 func.func @convolutions(%arg0: tensor<1x6x6x2xf32>, %arg1: tensor<3x3x2x4xf32>) -> (tensor<1x3x6x4xf32>, tensor<1x6x6x2xf32>, tensor<3x3x2x4xf32>) {
   %0 = mind.conv2d(%arg0, %arg1) strides = [2, 1] padding = same : (tensor<1x6x6x2xf32>, tensor<3x3x2x4xf32>) -> tensor<1x3x6x4xf32>
   %1 = mind.conv2d_grad_input(%0, %arg1) strides = [2, 1] padding = same sizes = [6, 6] : (tensor<1x3x6x4xf32>, tensor<3x3x2x4xf32>) -> tensor<1x6x6x2xf32>
@@ -168,6 +197,7 @@ func.func @derivative(%arg0: tensor<f32>) -> tensor<f32> {
 
 func.func private @effects(%arg0: tensor<i1>, %arg1: tensor<?xf32>) {
   mind.print(%arg1) text = ["", " \22quoted\22\00"] : (tensor<?xf32>) -> ()
+  mind.keep(%arg1) : (tensor<?xf32>) -> ()
   mind.assert(%arg0, %arg1) code = 6100 text = ["bad: ", ""] : (tensor<i1>, tensor<?xf32>) -> ()
   mind.return
 }

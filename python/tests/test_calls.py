@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 import mind
+from mind import _calling
 from mind._arrays import convert
 
 SOURCE = """
@@ -55,7 +56,55 @@ def test_a_struct_is_a_dict_a_dataclass_or_a_named_tuple(library, layer):
 def test_nested_structs_take_lists_or_a_checkpoints_keys(library):
     assert library.biases({"layers": [LAYER, LAYER]}) == 12
     flat = {f"layers.{index}.{key}": value for index in range(2) for key, value in LAYER.items()}
-    assert library.biases(flat | {"unused": "ignored"}) == 12
+    assert library.biases(flat | {"format": "pt", "pooler.w": W, "layers.0.num_batches_tracked": 1}) == 12
+
+
+@pytest.mark.parametrize(
+    ("stack", "key"),
+    [
+        ({"layers": [LAYER] * 3}, "stack.layers.2.w"),
+        ({"layers": [LAYER] * 2, "layers/2/b": B}, "stack.layers/2/b"),
+        ({"layers": [LAYER, LAYER | {"w_scale": 0.5}]}, "stack.layers.1.w_scale"),
+        ({"layers": [LAYER] * 2, "layers.0.w.absmax": B}, "stack.layers.0.w.absmax"),
+        ({"layers": [LAYER, collections.namedtuple("L", "w b bias")(W, B, (1, 2))]}, "stack.layers.1.bias"),
+    ],
+)
+def test_an_unread_key_is_an_error_until_it_is_ignored(library, stack, key):
+    with pytest.raises(TypeError, match=f"does not read .*`{key}`"):
+        library.biases(stack)
+    assert mind.load(library, ignore_keys=["layers?2?*", "*scale", "*.absmax", "*.bias"]).biases(stack) == 12
+
+
+def test_keys_may_have_slashes_and_keywords():
+    source = "struct A { in_: f32 }\nstruct B { fn_: A }\npub fn f(b: B) -> f32 { b.fn_.in_ }"
+    for value in ({"fn/in": 2}, {"fn": {"in": 2}}, {"fn_.in_": 2}):
+        assert mind.compile(source)(value) == mind.compile(source, bind={"b": value})() == 2
+
+
+class Negated(OnlyDLPack):
+    """As a PyTorch tensor with `is_neg()`, whose memory lacks the sign."""
+
+    def __init__(self, array):
+        super().__init__(array)
+        self.resolve_neg = lambda: OnlyDLPack(-array)
+
+
+def test_a_pending_negation_is_applied(library):
+    assert library.scale({"w": W, "b": Negated(B)}, 1)["b"].tolist() == [-1, -2, -3]
+    assert mind.compile(SOURCE, entries="pick", bind={"x": Negated(B)})(2) == -3
+
+
+@pytest.mark.parametrize("struct_words", [_calling.MAX_STRUCT_WORDS, 4])
+def test_more_arguments_than_ctypes_takes(monkeypatch, struct_words):
+    monkeypatch.setattr(_calling, "MAX_STRUCT_WORDS", struct_words)
+    source = """
+    struct Part { a: f32, b: Tensor<f32, [n]>, c: f64, d: i32, e: u8, f: bool }
+    pub fn ends(parts: [Part; 180]) -> [Part; 3] { [parts[0], parts[4], parts[179]] }
+    """
+    parts = [{"a": i + 0.5, "b": [i, -i], "c": i / 3, "d": -i, "e": i, "f": i % 2 == 1} for i in range(180)]
+    ends = mind.compile(source)(parts)
+    wanted = [value for i in (0, 4, 179) for value in parts[i].values()]
+    assert [value.tolist() for value in ends.values()] == wanted
 
 
 def test_a_struct_result_goes_back_in(library):

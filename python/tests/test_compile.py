@@ -3,6 +3,7 @@ import os
 import re
 import shutil
 import subprocess
+import warnings
 from pathlib import Path
 
 import numpy as np
@@ -42,6 +43,35 @@ def test_bound_arrays_and_files(tmp_path):
     safetensors.numpy.save_file(weights, tmp_path / "p.safetensors")
     for value in (weights, tmp_path / "p.safetensors"):
         assert mind.compile(source, bind={"p": value})([3, 4]) == 11
+
+
+def test_a_bound_dict_is_judged_as_a_checkpoint_is():
+    source = "struct P { w: f32, b: f32 }\npub fn f(p: P) -> f32 { p.w - p.b }"
+    checkpoint = {"w": 5, "b": 2, "pooler": {"w": np.ones(2, np.complex64)}, "position_ids": [0, 1]}
+    assert mind.compile(source, bind={"p": checkpoint})() == 3
+    with pytest.raises(mind.CompileError, match=r"does not read: `p\.w_scale`"):
+        mind.compile(source, bind={"p": checkpoint | {"w_scale": 2}})
+    assert mind.compile(source, bind={"p": checkpoint | {"w_scale": 2}}, ignore_keys="w_scale")() == 3
+    assert mind.compile(source, bind={"p": {"w": 7}})(checkpoint) == 5
+
+
+def test_the_keywords_for_tables(tmp_path):
+    source = "pub fn f(x: Tensor<f32, [n, m]>) -> Tensor<f32, [n, m]> { x }"
+    for text, keywords in [
+        ('who,"a, b"\nAnn,1.5\n', {"columns": {"x": "a, b"}}),
+        ("0\n1,5\n", {"header": {"x": True}, "decimal": {"x": "comma"}}),
+        ("Ann,1.5\n", {"row_names": {"x": True}}),
+    ]:
+        (tmp_path / "x.csv").write_text(text)
+        with warnings.catch_warnings():
+            warnings.filterwarnings("ignore", ".*skipped the header")
+            assert mind.compile(source, bind={"x": tmp_path / "x.csv"}, **keywords)().tolist() == [[1.5]]
+
+
+def test_a_library_with_a_prefix_is_loaded(tmp_path):
+    command = [MINDC, "-", "--emit=shared", "--prefix=my_net", "-o", tmp_path / "lib.so"]
+    subprocess.run(command, input=LOSS.encode(), check=True)
+    assert mind.load(tmp_path / "lib.so").loss([1, 2], [3, 4]) == 19
 
 
 def test_compile_errors_carry_the_compilers_message(monkeypatch):
@@ -89,3 +119,16 @@ def test_the_manuals_listings(tmp_path, monkeypatch):
     failed, attempted = doctest.DocTestRunner(optionflags=doctest.ELLIPSIS).run(test)
     assert failed == 0
     assert attempted > 5
+
+
+def test_mlir_is_a_program_as_a_file_and_as_text(tmp_path):
+    text = """
+    func.func @cube(%x: f32) -> f32 {
+      %square = arith.mulf %x, %x : f32
+      %cube = arith.mulf %square, %x : f32
+      return %cube : f32
+    }
+    """
+    (tmp_path / "cube.mlir").write_text(text)
+    assert mind.compile(str(tmp_path / "cube.mlir"))(2) == 8
+    assert tuple(mind.compile(text, grad=True)(2)) == (8, 12)

@@ -1,10 +1,12 @@
 use super::{Error, Tensor};
 use crate::artifact::{self, Attestation};
-use crate::data;
+use crate::data::{self, Decimal, Setting};
 use crate::diagnostics::{Diagnostic, Sources, list};
 use crate::driver::output::{self, Output};
 use crate::driver::{self, Input, Listener, Loaded, Machine, Options, Session, with_large_stack};
 use crate::ir::{IRModule, Port, Signature};
+use crate::passes::refuse_unseeded_draws;
+use rustc_hash::FxHashMap;
 use std::fmt;
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
@@ -72,6 +74,46 @@ impl Compiler {
         self
     }
 
+    /// Lets a bound checkpoint have the keys that match `glob`, though the program does not read them. May be repeated.
+    pub fn ignore_keys(mut self, glob: &str) -> Compiler {
+        self.options.reading.ignore_keys.push(glob.into());
+        self
+    }
+
+    /// Reads these columns of the CSV file that is bound to `parameter`, in this order.
+    ///
+    /// ```
+    /// # let folder = tempfile::tempdir().unwrap();
+    /// # let path = folder.path().join("people.csv");
+    /// std::fs::write(&path, "name,age,height\nAnn,31,1.5\n").unwrap();
+    /// let compiler = mindc::Compiler::new().bind(&format!("x={}", path.display())).columns("x", ["height", "age"]);
+    /// let program = compiler.compile("fn main(x: Tensor<f32, [n, 2]>) -> Tensor<f32, [n, 2]> { x }")?;
+    /// assert_eq!(program.run("main", &[])?[0].to_string(), "[[1.5, 31.0]]");
+    /// # Ok::<(), mindc::Error>(())
+    /// ```
+    pub fn columns<'a>(mut self, parameter: &str, names: impl IntoIterator<Item = &'a str>) -> Compiler {
+        self.options.reading.columns.push(setting(parameter, names.into_iter().map(String::from).collect()));
+        self
+    }
+
+    /// Says whether a first row of numbers is a header, in the CSV file that is bound to `parameter`.
+    pub fn header(mut self, parameter: &str, is_header: bool) -> Compiler {
+        self.options.reading.header.push(setting(parameter, is_header));
+        self
+    }
+
+    /// Says whether the first column names the rows, in the CSV file that is bound to `parameter`.
+    pub fn row_names(mut self, parameter: &str, are_names: bool) -> Compiler {
+        self.options.reading.row_names.push(setting(parameter, are_names));
+        self
+    }
+
+    /// Says whether the decimal mark is a comma or a point, in the CSV file that is bound to `parameter`.
+    pub fn decimal_comma(mut self, parameter: &str, is_comma: bool) -> Compiler {
+        self.options.reading.decimal.push(setting(parameter, if is_comma { Decimal::Comma } else { Decimal::Point }));
+        self
+    }
+
     /// Chooses what runs the program.
     pub fn backend(mut self, backend: Backend) -> Compiler {
         self.machine.backend = Some(match backend {
@@ -87,7 +129,7 @@ impl Compiler {
         self.build(&Input { path: "<source>".into(), contents: source.to_owned().into() })
     }
 
-    /// Compiles a `.mind` or `.mim` file, or loads a saved program in any format that `mindc` reads.
+    /// Compiles a `.mind`, `.onnx`, `.mim` or `.mlir` file, or loads a saved program in any format that `mindc` reads.
     pub fn load(&self, path: impl AsRef<Path>) -> Result<Program, Error> {
         self.build(&Input::read(path.as_ref()).map_err(|error| Error::new(error, &Sources::default()))?)
     }
@@ -99,9 +141,22 @@ impl Compiler {
             let compiled = session.compile(input, &self.options);
             let Session { sources, inputs, .. } = session;
             let module = compiled.map_err(|failure| Error::new(failure, &sources))?.module;
-            Ok(Program { module, sources, inputs, warnings, machine: self.machine.clone(), code: OnceLock::new() })
+            let (unseeded, machine) = (unseeded_entries(&module), self.machine.clone());
+            Ok(Program { module, sources, inputs, warnings, unseeded, machine, code: OnceLock::new() })
         })
     }
+}
+
+/// A `main` without parameters is a whole program, which may well do the same in every run.
+fn unseeded_entries(module: &IRModule) -> FxHashMap<String, Diagnostic> {
+    let functions = module.entries().filter(|(_, entry, _)| entry.name != "main" || !entry.body.params.is_empty());
+    functions
+        .filter_map(|(id, entry, _)| Some((entry.name.clone(), refuse_unseeded_draws(module, id).err()?)))
+        .collect()
+}
+
+fn setting<T>(parameter: &str, value: T) -> Setting<T> {
+    Setting { parameter: Some(parameter.into()), value }
 }
 
 #[derive(Default)]
@@ -128,6 +183,8 @@ pub struct Program {
     sources: Sources,
     inputs: Vec<PathBuf>,
     warnings: Warnings,
+    /// By entry, why it cannot be run: it would repeat its draws.
+    unseeded: FxHashMap<String, Diagnostic>,
     machine: Machine,
     code: OnceLock<Result<Loaded, Error>>,
 }
@@ -210,6 +267,7 @@ impl Program {
     /// ```
     pub fn run(&self, entry: &str, arguments: &[Tensor]) -> Result<Vec<Tensor>, Error> {
         let signature = self.signature(entry)?;
+        self.unseeded.get(entry).map_or(Ok(()), |error| Err(self.error(error.clone())))?;
         if arguments.len() != signature.params.len() {
             let (wanted, found) = (list(paths(&signature.params)), arguments.len());
             return Err(Error::plain(format!("`{entry}` takes {wanted}, but the number of arguments is {found}")));

@@ -14,6 +14,8 @@ pub const CHAIN_PREFIX: &str = "evidence_chain.";
 pub const SIGNATURE_PREFIX: &str = "signature.";
 pub const TRACE_HASH: &str = "evidence_chain.trace_hash";
 const DETERMINISM: &str = "evidence_chain.determinism";
+const FILE_HASH: &str = "evidence_chain.file_hash";
+const FILE_KIND: &str = "evidence_chain.file_kind";
 const HASH_KIND: &str = "evidence_chain.trace_hash_kind";
 const PARENT: &str = "evidence_chain.parent";
 const SCHEMA: &str = "evidence_chain.schema";
@@ -25,6 +27,31 @@ const SIGNATURE: &str = "signature.ed25519";
 
 const ED25519: &str = "ed25519";
 const HASH_KINDS: [&str; 2] = ["mic3-bytes", "mic1-text"];
+
+/// The schemas: evidence about a body, and about the whole file of machine code around it too.
+const ABOUT_BODY: i64 = 1;
+const ABOUT_FILE: i64 = 2;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FileKind {
+    Executable,
+    Shared,
+    Object,
+    Static,
+}
+
+impl FileKind {
+    const ALL: [FileKind; 4] = [FileKind::Executable, FileKind::Shared, FileKind::Object, FileKind::Static];
+
+    fn name(self) -> &'static str {
+        match self {
+            FileKind::Executable => "executable",
+            FileKind::Shared => "shared",
+            FileKind::Object => "object",
+            FileKind::Static => "static",
+        }
+    }
+}
 
 /// The SHA-256 of a mic@3 body.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -99,22 +126,65 @@ impl Evidence {
         let mut evidence = Evidence(attributes.map(|(key, value)| (key.clone(), text(value))).collect());
         evidence.extend([
             (DETERMINISM, text(determinism_label(true))),
-            (SCHEMA, Entry::Int(1)),
+            (SCHEMA, Entry::Int(ABOUT_BODY)),
             (SUBSTRATE, text(if attestation.substrate.is_empty() { "cpu" } else { &attestation.substrate })),
             (TOOLCHAIN, text(env!("CARGO_PKG_VERSION"))),
             (TRACE_HASH, Entry::Blob(hash.0.into())),
             (HASH_KIND, text(HASH_KINDS[0])),
         ]);
         evidence.extend(attestation.parent.map(|parent| (PARENT, Entry::Blob(parent.0.into()))));
-        if let Some(key) = &attestation.key {
-            let signature = key.sign(&evidence.signed_message(hash));
-            evidence.extend([
-                (SCHEME, text(ED25519)),
+        evidence.signed(hash, attestation.key.as_ref())
+    }
+
+    /// The evidence for a file of machine code.
+    pub(super) fn of_file(hash: TraceHash, attestation: &Attestation, kind: FileKind, file_hash: [u8; 32]) -> Evidence {
+        let mut evidence = Evidence::new(hash, attestation);
+        evidence.extend([
+            (SCHEMA, Entry::Int(ABOUT_FILE)),
+            (FILE_KIND, Entry::Text(kind.name().into())),
+            (FILE_HASH, Entry::Blob(file_hash.into())),
+        ]);
+        evidence.signed(hash, attestation.key.as_ref())
+    }
+
+    fn signed(mut self, hash: TraceHash, key: Option<&SigningKey>) -> Evidence {
+        if let Some(key) = key {
+            let signature = key.sign(&self.signed_message(hash));
+            self.extend([
+                (SCHEME, Entry::Text(ED25519.into())),
                 (PUBLIC_KEY, Entry::Blob(key.verifying_key().to_bytes().into())),
                 (SIGNATURE, Entry::Blob(signature.to_vec())),
             ]);
         }
-        evidence
+        self
+    }
+
+    /// Its bytes, with zeros for the two values that depend on the file's hash.
+    pub(super) fn blank(&self) -> Bytes {
+        let mut blank = self.clone();
+        for key in [FILE_HASH, SIGNATURE] {
+            if let Some(Entry::Blob(blob)) = blank.0.get_mut(key) {
+                blob.fill(0);
+            }
+        }
+        blank.encode()
+    }
+
+    /// The kind and the hash of the file that it was written into, if its schema has them.
+    pub(super) fn file(&self) -> Parsed<Option<(FileKind, [u8; 32])>> {
+        match self.0.get(SCHEMA) {
+            Some(Entry::Int(ABOUT_BODY)) if !self.0.contains_key(FILE_HASH) => Ok(None),
+            Some(Entry::Int(ABOUT_FILE)) => {
+                let name = self.text(FILE_KIND)?;
+                let kind = FileKind::ALL.into_iter().find(|kind| kind.name() == name);
+                let kind = kind.ok_or_else(|| Diagnostic::plain(format!("the file kind {name:?} is unknown")))?;
+                Ok(Some((kind, self.bytes(FILE_HASH)?)))
+            }
+            Some(&Entry::Int(schema)) if schema > ABOUT_FILE => {
+                Err(Diagnostic::plain(format!("evidence schema {schema} is unknown to this release of mindc")))
+            }
+            _ => Err(Diagnostic::plain(format!("the evidence does not fit its `{SCHEMA}`"))),
+        }
     }
 
     fn extend(&mut self, entries: impl IntoIterator<Item = (&'static str, Entry)>) {

@@ -3,13 +3,14 @@
 //! Every module that is read goes through `ir::verify`, and reading takes time and memory in proportion to the file.
 
 mod dot;
-mod elf;
+pub mod elf;
 mod evidence;
 mod lenient;
 mod mic1;
 mod mic3;
 mod open;
 mod reference;
+mod seal;
 mod summary;
 #[cfg(test)]
 mod tests;
@@ -17,10 +18,11 @@ mod text;
 mod wire;
 
 pub use dot::dot;
-pub use evidence::{Attestation, Entry, Evidence, TraceHash, determinism_label};
+pub use evidence::{Attestation, Entry, Evidence, FileKind, TraceHash, determinism_label};
 pub use mic1::write as mic1;
 pub use mic3::encode as mic3;
 pub use open::{Artifact, Body, Verdict, is_artifact, open, open_one};
+pub use seal::{Coverage, Draft};
 pub use summary::Summary;
 
 use crate::diagnostics::{Diagnostic, Sources};

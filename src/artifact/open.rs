@@ -2,11 +2,11 @@
 
 use super::evidence::{Evidence, TraceHash};
 use super::reference::{self, legacy};
+use super::seal::{Coverage, Place};
 use super::wire::{Parsed, Reader, error_at};
 use super::{elf, mic1, mic3, text};
 use crate::diagnostics::{Code, Diagnostic, Sources, Span};
 use crate::ir::{self, IRModule};
-use crate::passes;
 use bytes::Bytes;
 use std::path::Path;
 
@@ -24,11 +24,13 @@ pub struct Artifact {
     name: String,
     pub format: String,
     pub body: Body,
-    /// What `trace_hash` covers; `None` for text, which has the hash that compiling it gives.
+    /// What `trace_hash` covers; `None` for text, which stands for its module as mic@3.
     hashed: Option<Bytes>,
+    /// What text becomes when it is compiled, which is then hashed in its place.
+    compiled: Option<IRModule>,
     pub evidence: Option<Evidence>,
-    /// Whether it was found inside an executable, a library or an object file.
-    pub embedded: bool,
+    /// `None` unless it was found among machine code.
+    place: Option<Place>,
 }
 
 /// What checking an artifact has established.
@@ -37,8 +39,17 @@ pub struct Verdict {
     pub deterministic: bool,
     /// Whether every float result has its bits defined.
     pub strict_fp: bool,
-    /// The public key of a signature that holds.
-    pub signer: Option<[u8; 32]>,
+    /// The public key of a signature that holds for the body.
+    pub body_signer: Option<[u8; 32]>,
+    /// `None` for a file without machine code.
+    pub coverage: Option<Coverage>,
+}
+
+impl Verdict {
+    /// The public key of a signature that holds for all that the file can do.
+    pub fn signer(&self) -> Option<[u8; 32]> {
+        self.body_signer.filter(|_| matches!(self.coverage, None | Some(Coverage::WholeFile)))
+    }
 }
 
 /// Whether the file is for [`open`] rather than for a front end.
@@ -66,7 +77,7 @@ fn first_line(bytes: &[u8]) -> &[u8] {
 /// The artifacts in a file: one, unless a linker or an archiver has put several together.
 pub fn open(sources: &mut Sources, name: &str, bytes: Bytes) -> Parsed<Vec<Artifact>> {
     let artifacts = if elf::is_container(&bytes) {
-        elf::sections(&bytes).and_then(|sections| open_sections(name, sections))
+        open_sections(name, &bytes)
     } else if bytes.starts_with(legacy::MAGIC) {
         legacy::Graph::from_binary(&bytes).map(|graph| vec![Artifact::legacy(name, "MIC-B", graph)])
     } else if bytes.starts_with(mic3::MAGIC) {
@@ -87,7 +98,8 @@ fn in_file(name: &str, error: Diagnostic) -> Diagnostic {
     if error.span == Span::NONE { Diagnostic { message: format!("{name}: {}", error.message), ..error } } else { error }
 }
 
-fn open_sections(name: &str, sections: Vec<Bytes>) -> Parsed<Vec<Artifact>> {
+fn open_sections(name: &str, file: &Bytes) -> Parsed<Vec<Artifact>> {
+    let (layout, sections) = elf::sections(file)?;
     let mut artifacts = Vec::new();
     for mut section in sections {
         while !section.is_empty() {
@@ -96,10 +108,15 @@ fn open_sections(name: &str, sections: Vec<Bytes>) -> Parsed<Vec<Artifact>> {
             if artifact.evidence.is_none() {
                 return Err(error_at(end, "the module in the evidence section has no evidence"));
             }
-            artifacts.push(Artifact { embedded: true, ..artifact });
+            let start = section.as_ptr().addr() - file.as_ptr().addr();
+            let place = Place { file: file.clone(), layout, range: start..start + end, is_alone: false };
+            artifacts.push(Artifact { place: Some(place), ..artifact });
             let padding = section[end..].iter().take(mic3::ALIGNMENT).take_while(|&&byte| byte == 0).count();
             section = section.slice(end + padding..);
         }
+    }
+    if let [Artifact { place: Some(place), .. }] = &mut artifacts[..] {
+        place.is_alone = true;
     }
     Ok(artifacts)
 }
@@ -159,20 +176,17 @@ fn open_text(sources: &mut Sources, name: &str, bytes: &[u8]) -> Parsed<Artifact
     Ok(Artifact::new(name, format, Body::Module(module)))
 }
 
-/// What a module of handwritten text becomes. One that cannot be differentiated still has a hash.
-fn compiled(written: &IRModule) -> IRModule {
-    let mut module = written.clone();
-    if passes::differentiate(&mut module).is_err() {
-        module = written.clone();
-    }
-    passes::canonicalize(&mut module);
-    passes::normalize(&mut module);
-    module
-}
-
 impl Artifact {
     fn new(name: &str, format: &str, body: Body) -> Artifact {
-        Artifact { name: name.into(), format: format.into(), body, hashed: None, evidence: None, embedded: false }
+        Artifact {
+            name: name.into(),
+            format: format.into(),
+            body,
+            hashed: None,
+            compiled: None,
+            evidence: None,
+            place: None,
+        }
     }
 
     fn legacy(name: &str, format: &str, graph: legacy::Graph) -> Artifact {
@@ -180,10 +194,18 @@ impl Artifact {
         Artifact { hashed, evidence, ..Artifact::new(name, format, Body::Legacy(graph)) }
     }
 
+    /// Gives text the hash that compiling it gives. Other formats hold what is hashed.
+    pub fn compile_text(mut self, compile: impl FnOnce(&IRModule) -> IRModule) -> Artifact {
+        if let (None, Body::Module(module)) = (&self.hashed, &self.body) {
+            self.compiled = Some(compile(module));
+        }
+        self
+    }
+
     /// The bytes that the hash covers.
     pub fn hashed(&self) -> Vec<Bytes> {
         match (&self.hashed, &self.body) {
-            (None, Body::Module(module)) => mic3::encode(&compiled(module)),
+            (None, Body::Module(module)) => mic3::encode(self.compiled.as_ref().unwrap_or(module)),
             (hashed, _) => Vec::from_iter(hashed.clone()),
         }
     }
@@ -194,18 +216,32 @@ impl Artifact {
 
     /// Recomputes the hash, and checks all that the evidence claims.
     pub fn verify(&self) -> Parsed<Verdict> {
-        let mut verdict = Verdict { trace_hash: self.trace_hash(), deterministic: true, strict_fp: true, signer: None };
-        if let Body::Reference(module) = &self.body {
-            (verdict.deterministic, verdict.strict_fp) = (module.is_deterministic(), module.has_strict_fp());
-        }
-        let Some(evidence) = &self.evidence else { return Ok(verdict) };
-        let signer = match &self.body {
-            Body::Module(_) => evidence.check(verdict.trace_hash, true),
-            Body::Reference(module) => (evidence.check(verdict.trace_hash, verdict.deterministic))
-                .and_then(|signer| module.check_receipts(evidence).map(|()| signer)),
-            Body::Legacy(_) => evidence.check_hash(verdict.trace_hash).map(|()| None),
+        let trace_hash = self.trace_hash();
+        let (deterministic, strict_fp) = match &self.body {
+            Body::Reference(module) => (module.is_deterministic(), module.has_strict_fp()),
+            _ => (true, true),
         };
-        Ok(Verdict { signer: signer.map_err(|error| in_file(&self.name, error))?, ..verdict })
+        let mut verdict = Verdict { trace_hash, deterministic, strict_fp, body_signer: None, coverage: None };
+        if let Some(evidence) = &self.evidence {
+            self.check(evidence, &mut verdict).map_err(|error| in_file(&self.name, error))?;
+        }
+        Ok(verdict)
+    }
+
+    fn check(&self, evidence: &Evidence, verdict: &mut Verdict) -> Parsed<()> {
+        if let Body::Legacy(_) = self.body {
+            return evidence.check_hash(verdict.trace_hash);
+        }
+        verdict.body_signer = evidence.check(verdict.trace_hash, verdict.deterministic)?;
+        verdict.coverage = match (&self.body, &self.place) {
+            (Body::Reference(module), place) => {
+                module.check_receipts(evidence)?;
+                place.as_ref().map(|_| Coverage::BodyOnly)
+            }
+            (_, Some(place)) => Some(place.coverage(evidence)?),
+            (_, None) => evidence.file().map(|_| None)?,
+        };
+        Ok(())
     }
 
     /// The module to compile. Other compilers' files do not always say enough for one.

@@ -88,7 +88,7 @@ fn a_signature_covers_every_entry() {
     let module = small();
     let file = evidence(&module, &signed()).concat();
     let artifact = open_one(&mut Sources::default(), "test", file.into()).unwrap();
-    assert_eq!(artifact.verify().unwrap().signer, Some(SigningKey::from([1; 32]).verifying_key().to_bytes()));
+    assert_eq!(artifact.verify().unwrap().signer(), Some(SigningKey::from([1; 32]).verifying_key().to_bytes()));
     let original = artifact.evidence.unwrap();
     for key in original.0.keys() {
         let mut edited = original.clone();

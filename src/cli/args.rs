@@ -1,8 +1,10 @@
 //! The command line's grammar.
 
 use super::inspect::InspectArgs;
+use super::keys::KeygenArgs;
+use super::program::{PluginArgs, ProgramArgs};
 use super::verify::{EvidenceArgs, VerifyArgs};
-use crate::driver::{Emit, Machine, Options, Selection};
+use crate::driver::{Emit, Machine, Stage};
 use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint};
 use std::path::PathBuf;
 
@@ -32,7 +34,7 @@ Examples:
 pub struct Cli {
     #[command(subcommand)]
     pub command: Option<Command>,
-    /// The program: .mind, .mim, .ir, .mic or .mic3, or `-` for standard input
+    /// The program: .mind, .onnx, .mim, .mlir, .ir, .mic or .mic3, or `-` for standard input
     #[arg(required = true, value_hint = ValueHint::FilePath)]
     pub file: Option<PathBuf>,
     #[command(flatten)]
@@ -46,6 +48,9 @@ pub struct Cli {
     /// Report the time of each stage on standard error
     #[arg(long, global = true, help_heading = "Messages")]
     pub time_passes: bool,
+    /// Print the program on standard error as each of these stages leaves it
+    #[arg(long, global = true, value_name = "STAGE,...", value_delimiter = ',', help_heading = "Messages")]
+    pub print_after: Vec<Stage>,
 }
 
 #[derive(Clone, Copy, PartialEq, Eq, ValueEnum)]
@@ -67,6 +72,8 @@ pub enum Command {
     Verify(VerifyArgs),
     /// Show the IR and the structure of an artifact
     Inspect(InspectArgs),
+    /// Make a pair of Ed25519 keys, for `--signing-key` and `--signer-pubkey`
+    Keygen(KeygenArgs),
     /// Read MLIR, the `mind` dialect included, and run passes on it
     #[command(after_help = crate::driver::llvm::OPT_HELP)]
     Opt(OptArgs),
@@ -86,45 +93,19 @@ pub struct BuildArgs {
     pub program: ProgramArgs,
     #[command(flatten)]
     pub machine: Machine,
+    /// What a library's C names start with, as in `mind_FN` [default: mind]
+    #[arg(long, value_name = "NAME", value_parser = parse_prefix)]
+    pub prefix: Option<String>,
     /// Keep source locations in a native image, for its run-time errors
     #[arg(short = 'g')]
     pub locations: bool,
     /// What `--emit=dot` shows of a .mim file
     #[arg(long, value_name = "WHAT", value_enum, default_value_t)]
-    pub draw: crate::mim::Drawing,
+    pub draw: crate::front::mim::Drawing,
     #[command(flatten, next_help_heading = "Evidence")]
     pub evidence: EvidenceArgs,
     #[command(flatten)]
     pub reference: ReferenceArgs,
-}
-
-/// The flags that decide which module a file becomes.
-#[derive(Args)]
-pub struct ProgramArgs {
-    /// A function to compile [default: `main` to run, else `main` and the `pub fn`s]
-    #[arg(long = "entry", alias = "func", value_name = "FN")]
-    pub entries: Vec<String>,
-    /// Return the scalar result and then its gradients, for these parameters or all the float ones
-    #[arg(long, alias = "autodiff", value_name = "PARAM,...", num_args = 0..=1, require_equals = true, value_delimiter = ',')]
-    pub grad: Option<Vec<String>>,
-    /// Pin a dynamic dimension
-    #[arg(long = "dim", value_name = "NAME=SIZE", value_parser = parse_dim)]
-    pub dims: Vec<(String, i64)>,
-    /// Turn parameters into constants of the program; takes what `run --input` takes
-    #[arg(long = "bind", value_name = "[NAME=]FILE", value_hint = ValueHint::FilePath)]
-    pub bindings: Vec<String>,
-    /// Prune constant conditions, integer identities and repeated expressions from the IR
-    #[arg(long)]
-    pub opt_ir: bool,
-    #[command(flatten)]
-    pub plugins: PluginArgs,
-}
-
-#[derive(Args)]
-pub struct PluginArgs {
-    /// A folder to look for Mim plugins in
-    #[arg(short = 'P', long = "plugin-path", value_name = "DIR", value_hint = ValueHint::DirPath)]
-    pub folders: Vec<PathBuf>,
 }
 
 /// The reference compiler's spellings. Several may be given at once.
@@ -152,7 +133,7 @@ pub struct ReferenceArgs {
 
 #[derive(Args)]
 pub struct RunArgs {
-    /// The program: .mind, .mim, .ir, .mic or .mic3, or `-` for standard input
+    /// The program: .mind, .onnx, .mim, .mlir, .ir, .mic or .mic3, or `-` for standard input
     #[arg(value_hint = ValueHint::FilePath)]
     pub file: PathBuf,
     /// A literal, a .npy or .csv file, or a .safetensors or .npz file whose keys are paths into the parameters
@@ -200,19 +181,12 @@ pub struct OptArgs {
     pub words: Vec<String>,
 }
 
-impl ProgramArgs {
-    pub fn options(&self, selection: Selection) -> Options {
-        let entries: indexmap::IndexSet<_> = self.entries.iter().cloned().collect();
-        Options {
-            entries: entries.into_iter().collect(),
-            selection,
-            grad: self.grad.clone(),
-            dims: self.dims.clone(),
-            bindings: self.bindings.clone(),
-            optimize: self.opt_ir,
-            keep_canonical: false,
-            plugin_folders: self.plugins.folders.clone(),
-        }
+fn parse_prefix(prefix: &str) -> Result<String, &'static str> {
+    let starts_well = prefix.starts_with(|first: char| !first.is_ascii_digit());
+    if starts_well && prefix.chars().all(|c| c.is_ascii_alphanumeric() || c == '_') {
+        Ok(prefix.into())
+    } else {
+        Err("a prefix is a C identifier: ASCII letters, digits and `_`, with no digit in front")
     }
 }
 
@@ -234,10 +208,4 @@ impl BuildArgs {
             self.emit.into_iter().chain(texts).map(|kind| (kind, self.output.clone())).chain(files).collect();
         if requests.is_empty() && !old.verify_only { vec![(Emit::Exe, self.output.clone())] } else { requests }
     }
-}
-
-fn parse_dim(argument: &str) -> Result<(String, i64), String> {
-    let (name, size) = argument.split_once('=').ok_or("write it as NAME=SIZE, as in `batch=32`")?;
-    let size = size.parse().ok().filter(|&size| size >= 0).ok_or("a size is a whole number, 0 or more")?;
-    Ok((name.into(), size))
 }

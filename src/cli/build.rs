@@ -2,7 +2,9 @@
 
 use super::args::{BuildArgs, CheckArgs};
 use super::usage_error;
-use crate::driver::{Backend, Emission, Emit, Failure, Input, Result, Selection, Session, output};
+use crate::driver::{Backend, Emission, Emit, Failure, Input, Selection, Session, check_header, output};
+use crate::forms::symbols::Names;
+use anyhow::Result;
 use std::io::IsTerminal;
 use std::path::Path;
 
@@ -19,6 +21,7 @@ pub fn build(session: &mut Session, file: &Path, args: &BuildArgs) -> Result<()>
     };
     let mut options = args.program.options(selection);
     options.keep_canonical = asks_for(Emit::Ir) || asks_for(Emit::Dot);
+    options.for_library = requests.iter().any(|(kind, _)| kind.is_library());
     if args.reference.emit_grad_ir {
         options.grad.get_or_insert_default();
     }
@@ -28,12 +31,14 @@ pub fn build(session: &mut Session, file: &Path, args: &BuildArgs) -> Result<()>
         return Ok(output::write(&[graph], &session.inputs)?);
     }
     let attestation = args.evidence.attestation(args.machine.substrate())?;
-    session.inputs.extend(args.evidence.files());
-    let emission = Emission { machine: &args.machine, attestation: &attestation, locations: args.locations };
     let compiled = session.compile(&input, &options)?;
+    session.inputs.extend(args.evidence.files());
+    let prefix = args.prefix.as_deref().unwrap_or(Names::DEFAULT_PREFIX);
+    let emission = Emission { machine: &args.machine, attestation: &attestation, locations: args.locations, prefix };
     let mut outputs = Vec::new();
     for (kind, path) in &requests {
-        output::check_writable(path, false, &session.inputs)?;
+        output::check_writable(path, &session.inputs)?;
+        kind.header_beside(path).map_or(Ok(()), |header| check_header(&header))?;
         outputs.extend(session.emit(&compiled, *kind, path, &emission)?);
     }
     Ok(output::write(&outputs, &session.inputs)?)
@@ -42,6 +47,10 @@ pub fn build(session: &mut Session, file: &Path, args: &BuildArgs) -> Result<()>
 fn check_usage(args: &BuildArgs, requests: &[(Emit, std::path::PathBuf)]) {
     if args.machine.backend == Some(Backend::Interp) {
         usage_error("the interpreter generates no code: use it with `mindc run --backend=interp`");
+    }
+    let has_c_names = |(kind, _): &(Emit, _)| kind.is_library() || matches!(kind, Emit::Llvm | Emit::Asm);
+    if args.prefix.is_some() && !requests.iter().any(has_c_names) {
+        usage_error("`--prefix` names a library's functions: use it with `--emit=shared`, `static`, `obj` or `header`");
     }
     for (kind, path) in requests {
         if *kind == Emit::Exe && args.program.entries.len() > 1 {
@@ -65,5 +74,5 @@ pub fn check(session: &mut Session, args: &CheckArgs) -> Result<()> {
             outcome = Err(Failure(Vec::new()));
         }
     }
-    outcome
+    Ok(outcome?)
 }

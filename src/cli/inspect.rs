@@ -1,23 +1,23 @@
 //! `mindc inspect`.
 
 use super::verify::{entries, row};
-use crate::artifact::{self, Artifact, Body, Summary};
-use crate::data::{display_name, read_file};
+use crate::artifact::{Artifact, Body, Summary};
+use crate::data::display_name;
 use crate::diagnostics::{Diagnostic, Sources};
 use crate::driver::output::{self, Output};
+use crate::driver::{Input, artifacts, onnx};
+use anyhow::{Result, anyhow, bail};
 use serde_json::{Value, json};
 use similar::TextDiff;
 use std::path::{Path, PathBuf};
 use std::time::Duration;
-
-type Result<T> = std::result::Result<T, Diagnostic>;
 
 /// After this long, a diff settles for longer hunks.
 const DIFF_PATIENCE: Duration = Duration::from_secs(2);
 
 #[derive(clap::Args, Debug)]
 pub struct InspectArgs {
-    /// A .mic3, .mic, .ir, .mic2 or .micb file, an executable, a library or an object file
+    /// A .mic3, .mic, .ir, .mic2, .micb or .onnx file, an executable, a library or an object file
     artifact: PathBuf,
     /// Report as one line of JSON for each module
     #[arg(long)]
@@ -31,7 +31,7 @@ pub struct InspectArgs {
 }
 
 pub fn inspect(sources: &mut Sources, args: &InspectArgs) -> Result<()> {
-    let mut open_one = |path: &Path| artifact::open_one(sources, &display_name(path), read_file(path)?);
+    let mut open_one = |path: &Path| artifacts::open_one(sources, path);
     if let Some(other) = &args.diff {
         return diff([(&args.artifact, open_one(&args.artifact)?), (other, open_one(other)?)], args.json);
     }
@@ -39,9 +39,14 @@ pub fn inspect(sources: &mut Sources, args: &InspectArgs) -> Result<()> {
         return rewrite(&open_one(&args.artifact)?, &args.artifact, target);
     }
     let name = display_name(&args.artifact);
-    let artifacts = artifact::open(sources, &name, read_file(&args.artifact)?)?;
+    let input = Input::read(&args.artifact)?;
+    if input.is_onnx() {
+        let report = onnx::summary(&input)?;
+        return Ok(output::print(&if args.json { format!("{report}\n") } else { model_text(&report) })?);
+    }
+    let artifacts = artifacts::open(sources, &name, input.contents)?;
     let mut reports = artifacts.iter().map(|artifact| report(&name, artifact));
-    reports.try_for_each(|report| output::print(&if args.json { format!("{report}\n") } else { text(&report) }))
+    Ok(reports.try_for_each(|report| output::print(&if args.json { format!("{report}\n") } else { text(&report) }))?)
 }
 
 fn report(name: &str, artifact: &Artifact) -> Value {
@@ -83,6 +88,21 @@ fn text(report: &Value) -> String {
     rows.iter().fold(format!("{}\n", report["ir"].as_str().unwrap_or_default()), |text, row| text + "// " + row)
 }
 
+fn model_text(report: &Value) -> String {
+    let pairs = |key: &str| {
+        let pair =
+            |(name, value): (_, &Value)| format!("{name} {}", value.as_str().map_or(value.to_string(), Into::into));
+        Vec::from_iter(report[key].as_object().into_iter().flatten().map(pair))
+    };
+    let mut rows = Vec::from(["format", "producer", "weight_bytes"].map(|key| row(key, &report[key])));
+    for (key, list) in [("opset", "opsets"), ("input", "inputs"), ("result", "results")] {
+        rows.extend(pairs(list).into_iter().map(|pair| row(key, &pair.into())));
+    }
+    rows.push(row("ops", &pairs("op_counts").join(", ").into()));
+    rows.extend(report["unsupported"].as_array().into_iter().flatten().map(|name| row("unsupported", name)));
+    rows.concat()
+}
+
 fn diff(sides: [(&Path, Artifact); 2], as_json: bool) -> Result<()> {
     let [old, new] = sides.each_ref().map(|(path, _)| display_name(path));
     let hashes = sides.each_ref().map(|(_, artifact)| artifact.trace_hash().to_string());
@@ -98,15 +118,15 @@ fn diff(sides: [(&Path, Artifact); 2], as_json: bool) -> Result<()> {
         return Ok(());
     }
     let error = Diagnostic::plain(format!("{old} and {new} differ"));
-    Err(error.note(format!("{} {old}", hashes[0])).note(format!("{} {new}", hashes[1])))
+    bail!(error.note(format!("{} {old}", hashes[0])).note(format!("{} {new}", hashes[1])))
 }
 
 fn rewrite(artifact: &Artifact, source: &Path, target: &Path) -> Result<()> {
     let Body::Legacy(graph) = &artifact.body else {
         let error = Diagnostic::plain(format!("{} is neither mic@2 nor MIC-B", display_name(source)));
-        return Err(error.note("`--emit=mic1`, `--emit=mic3` and `--emit=ir` convert between the other formats"));
+        bail!(error.note("`--emit=mic1`, `--emit=mic3` and `--emit=ir` convert between the other formats"));
     };
     let binary = target.extension().is_some_and(|extension| extension == "micb");
-    let bytes = graph.to_bytes(binary).map_err(Diagnostic::plain)?;
-    output::write(&[Output::new(target, vec![bytes])], &[source.into()])
+    let bytes = graph.to_bytes(binary).map_err(|why| anyhow!(why))?;
+    Ok(output::write(&[Output::new(target, vec![bytes])], &[source.into()])?)
 }

@@ -3,15 +3,21 @@
 mod args;
 mod build;
 mod inspect;
+mod keys;
 mod opt;
+mod process;
+mod program;
 mod report;
 mod run;
 mod test;
 mod verify;
 
-use crate::diagnostics::closest;
-use crate::driver::{self, Result, Session, output};
-use args::{Cli, Command};
+pub use process::{Allocator, prepare_process};
+
+use crate::diagnostics::{Diagnostic, closest};
+use crate::driver::{self, Failure, Session, output};
+use anyhow::Result;
+use args::{Cli, Command, DiagnosticFormat};
 use clap::error::ErrorKind;
 use clap::parser::ValueSource;
 use clap::{CommandFactory, FromArgMatches};
@@ -21,18 +27,34 @@ use std::process::ExitCode;
 
 /// Runs the command line of this process.
 pub fn main() -> ExitCode {
-    let cli = parse();
+    process::spare_address_space();
     driver::with_large_stack(|| {
+        process::watch_stack();
+        let cli = parse();
+        process::report_as_json(cli.diagnostic_format == DiagnosticFormat::Json);
         let mut reporter = Reporter::new(&cli);
         let mut session = Session::new(&mut reporter);
         match dispatch(&mut session, &cli) {
-            Ok(()) => ExitCode::SUCCESS,
-            Err(failure) => {
-                session.report(&failure.0);
+            Ok(()) => {
+                reporter.finish();
+                ExitCode::SUCCESS
+            }
+            Err(error) => {
+                session.report(&diagnostics(error));
                 ExitCode::FAILURE
             }
         }
     })
+}
+
+/// The compiler's own errors keep their codes and places. Any other is told with its causes.
+fn diagnostics(error: anyhow::Error) -> Vec<Diagnostic> {
+    let outermost: &dyn std::error::Error = error.as_ref();
+    match (outermost.downcast_ref::<Failure>(), outermost.downcast_ref::<Diagnostic>()) {
+        (Some(failure), _) => failure.0.clone(),
+        (_, Some(diagnostic)) => vec![diagnostic.clone()],
+        _ => vec![Diagnostic::plain(format!("{error:#}"))],
+    }
 }
 
 fn dispatch(session: &mut Session, cli: &Cli) -> Result<()> {
@@ -41,8 +63,9 @@ fn dispatch(session: &mut Session, cli: &Cli) -> Result<()> {
         Some(Command::Run(args)) => run::run(session, args),
         Some(Command::Check(args)) => build::check(session, args),
         Some(Command::Test(args)) => test::test(session, args),
-        Some(Command::Verify(args)) => Ok(verify::verify(&mut session.sources, args)?),
-        Some(Command::Inspect(args)) => Ok(inspect::inspect(&mut session.sources, args)?),
+        Some(Command::Verify(args)) => Ok(verify::verify(session.listener, &mut session.sources, args)?),
+        Some(Command::Inspect(args)) => inspect::inspect(&mut session.sources, args),
+        Some(Command::Keygen(args)) => keys::keygen(args),
         Some(Command::Opt(args)) => opt::opt(session, args),
         Some(Command::Completions { shell }) => {
             let mut script = Vec::new();

@@ -4,7 +4,8 @@ use super::args::OptArgs;
 use super::usage_error;
 use crate::diagnostics::Severity;
 use crate::driver::output::{self, Output};
-use crate::driver::{Failure, Input, Result, Session, llvm};
+use crate::driver::{Failure, Input, Session, llvm};
+use anyhow::{Result, bail};
 use std::path::Path;
 
 pub fn opt(session: &mut Session, args: &OptArgs) -> Result<()> {
@@ -23,7 +24,7 @@ pub fn opt(session: &mut Session, args: &OptArgs) -> Result<()> {
     let file = input.add_to(&mut session.sources)?;
     let (text, diagnostics) = session.stage("opt", |session| llvm::opt(&session.sources, file, &passes))?;
     if diagnostics.iter().any(|diagnostic| diagnostic.severity == Severity::Error) {
-        return Err(Failure(diagnostics));
+        bail!(Failure(diagnostics));
     }
     session.report(&diagnostics);
     Ok(output::write(&[Output::text(destination, text)], &[input.path])?)

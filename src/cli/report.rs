@@ -1,8 +1,8 @@
 //! All that goes to standard error: diagnostics, timings and progress.
 
 use super::args::{Cli, DiagnosticFormat};
-use crate::diagnostics::{Diagnostic, Sources};
-use crate::driver::Listener;
+use crate::diagnostics::{Diagnostic, Sources, Span};
+use crate::driver::{Listener, Stage};
 use indicatif::ProgressBar;
 use std::io::{self, IsTerminal, Write};
 use std::sync::mpsc::{self, RecvTimeoutError, Sender};
@@ -19,6 +19,8 @@ pub struct Reporter {
     json: bool,
     colour: bool,
     time_passes: bool,
+    /// Each with whether it has run.
+    print_after: Vec<(Stage, bool)>,
     start: Instant,
     spinner: Option<Spinner>,
 }
@@ -30,7 +32,15 @@ impl Reporter {
             choice => choice == clap::ColorChoice::Always,
         };
         let json = cli.diagnostic_format == DiagnosticFormat::Json;
-        Reporter { json, colour, time_passes: cli.time_passes, start: Instant::now(), spinner: None }
+        let print_after = cli.print_after.iter().map(|&stage| (stage, false)).collect();
+        Reporter { json, colour, time_passes: cli.time_passes, print_after, start: Instant::now(), spinner: None }
+    }
+
+    pub fn finish(&mut self) {
+        for (stage, _) in std::mem::take(&mut self.print_after).into_iter().filter(|(_, has_run)| !has_run) {
+            let message = format!("there is nothing to print after `{stage}`: this command does not run that stage");
+            self.report(&Diagnostic::warning(Span::NONE, message), &Sources::default());
+        }
     }
 
     /// A message that cannot be written has nowhere else to go, and the exit status still tells.
@@ -65,7 +75,15 @@ impl Listener for Reporter {
         }
     }
 
-    #[cfg(feature = "llvm")]
+    fn show(&mut self, stage: Stage, outcome: &dyn std::fmt::Display) {
+        let asked = self.print_after.iter_mut().filter(|(wanted, _)| *wanted == stage);
+        match (asked.map(|(_, has_run)| *has_run = true).count(), self.json) {
+            (0, _) => {}
+            (_, true) => self.say(serde_json::json!({"stage": stage.name(), "text": outcome.to_string()})),
+            (_, false) => self.say(format_args!("// after {stage}\n{outcome}")),
+        }
+    }
+
     fn step(&mut self, name: &str, elapsed: Duration) {
         self.time(name, 1, elapsed);
     }

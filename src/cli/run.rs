@@ -5,9 +5,10 @@ use super::report::RUN_STAGE;
 use super::usage_error;
 use crate::data;
 use crate::diagnostics::Diagnostic;
-use crate::driver::output::{self, Output};
-use crate::driver::{Input, Result, Selection, Session};
+use crate::driver::output::{self, NewFolders, Output, Stdout};
+use crate::driver::{Input, Selection, Session};
 use crate::ir::{Port, Tensor};
+use anyhow::Result;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
@@ -22,7 +23,7 @@ pub fn run(session: &mut Session, args: &RunArgs) -> Result<()> {
     let destination = Destination::of(args.output.as_deref());
     destination.check(signature.results.len(), &session.inputs)?;
     let loaded = session.load_code(compiled.module, &args.machine)?;
-    let results = session.stage(RUN_STAGE, |_| loaded.call(&compiled.entries[0], &inputs, &mut io::stdout()))?;
+    let results = session.stage(RUN_STAGE, |_| loaded.call(&compiled.entries[0], &inputs, &mut Stdout))?;
     Ok(destination.save(&signature.results, &results, &session.inputs)?)
 }
 
@@ -54,9 +55,15 @@ impl Destination<'_> {
                 path.display()
             ))
             .help("give `--output` a folder or a .safetensors file")),
-            Destination::Npy(path) | Destination::Safetensors(path) => output::check_writable(path, false, inputs),
+            Destination::Npy(path) | Destination::Safetensors(path) => output::check_writable(path, inputs),
             Destination::Folder(folder) => {
-                (0..results).try_for_each(|index| output::check_writable(&numbered(folder, index), true, inputs))
+                let _for_now = NewFolders::make(folder)?;
+                if let Some(input) = outdated(folder, results).iter().find(|old| output::is_input(old, inputs)) {
+                    let error =
+                        format!("{} is an input, and would be removed as an older run's result", input.display());
+                    return Err(Diagnostic::plain(error).help("choose another folder for the output"));
+                }
+                (0..results).try_for_each(|index| output::check_writable(&numbered(folder, index), inputs))
             }
         }
     }
@@ -72,7 +79,9 @@ impl Destination<'_> {
             }
             Destination::Folder(folder) => {
                 let file = |(index, result)| Output::new(numbered(folder, index), data::to_npy(result));
-                output::write_in(folder, &results.iter().enumerate().map(file).collect::<Vec<_>>(), inputs)
+                let files = Vec::from_iter(results.iter().enumerate().map(file));
+                let folders = NewFolders::make(folder)?;
+                output::replace(&files, &outdated(folder, results.len()), inputs).map(|()| folders.keep())
             }
         }
     }
@@ -82,8 +91,17 @@ fn numbered(folder: &Path, index: usize) -> PathBuf {
     folder.join(format!("out{index}.npy"))
 }
 
+/// The files of an older run that had more results, which would pass for this run's.
+fn outdated(folder: &Path, results: usize) -> Vec<PathBuf> {
+    let index = |path: &Path| path.file_name()?.to_str()?.strip_prefix("out")?.strip_suffix(".npy")?.parse().ok();
+    let is_outdated =
+        |path: &PathBuf| index(path).is_some_and(|index| index >= results && *path == numbered(folder, index));
+    let paths = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
+    paths.filter(|path| is_outdated(path) && path.is_file()).collect()
+}
+
 fn print(results: &[Tensor]) -> io::Result<()> {
-    let mut stdout = BufWriter::new(io::stdout().lock());
+    let mut stdout = BufWriter::new(Stdout);
     results.iter().try_for_each(|result| writeln!(stdout, "{result}"))?;
     stdout.flush()
 }

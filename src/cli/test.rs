@@ -12,7 +12,7 @@ struct Tally {
     failed: usize,
 }
 
-pub fn test(session: &mut Session, args: &TestArgs) -> Result<()> {
+pub fn test(session: &mut Session, args: &TestArgs) -> anyhow::Result<()> {
     let (mut tally, mut broken) = (Tally::default(), false);
     for file in &args.files {
         if let Err(failure) = test_file(session, file, args, &mut tally) {
@@ -21,12 +21,16 @@ pub fn test(session: &mut Session, args: &TestArgs) -> Result<()> {
         }
     }
     let Tally { passed, failed } = tally;
-    if let Some(filter) = args.filter.as_ref().filter(|_| passed + failed == 0 && !broken) {
-        return Err(Diagnostic::plain(format!("no test has `{filter}` in its name")).into());
+    if passed + failed == 0 && !broken {
+        return Err(match &args.filter {
+            Some(filter) => Diagnostic::plain(format!("no test has `{filter}` in its name")),
+            None => Diagnostic::plain("there is no test to run").help("put `#[test]` in front of a function"),
+        }
+        .into());
     }
     let verdict = if failed > 0 || broken { "FAILED" } else { "ok" };
     output::print(&format!("test result: {verdict}. {passed} passed; {failed} failed\n"))?;
-    if failed > 0 || broken { Err(Failure(Vec::new())) } else { Ok(()) }
+    if failed > 0 || broken { Err(Failure(Vec::new()).into()) } else { Ok(()) }
 }
 
 fn test_file(session: &mut Session, file: &Path, args: &TestArgs, tally: &mut Tally) -> Result<()> {

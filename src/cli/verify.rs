@@ -1,12 +1,16 @@
 //! `mindc verify`, and the flags that say what goes into evidence.
 
-use crate::artifact::{self, Artifact, Attestation, Body, Entry, Evidence, TraceHash, Verdict, determinism_label};
-use crate::backend::native;
+use super::keys::{self, from_hex};
+use crate::artifact::{
+    self, Artifact, Attestation, Body, Coverage, Entry, Evidence, TraceHash, Verdict, determinism_label,
+};
+use crate::back::native;
+use crate::cpu::runtime::Form;
 use crate::data::{display_name, read_file};
 use crate::diagnostics::{Diagnostic, Sources};
-use crate::driver::output;
-use crate::runtime::Form;
-use ed25519_dalek::SigningKey;
+use crate::driver::{Listener, artifacts, native_code, output};
+use crate::forms::structured::Places;
+use anyhow::Context;
 use serde_json::{Map, Value, json};
 use std::io;
 use std::path::{Path, PathBuf};
@@ -21,21 +25,21 @@ pub struct EvidenceArgs {
     /// Record a text under a key with a dot in it, such as org.example.run=7
     #[arg(long = "attribute", value_name = "KEY=VALUE", value_parser = attribute)]
     attributes: Vec<(String, String)>,
-    /// Sign with the Ed25519 seed in this file: 32 bytes, or 64 hex digits
+    /// Sign with this Ed25519 private key, from `mindc keygen` or OpenSSL
     #[arg(long, value_name = "FILE")]
     signing_key: Option<PathBuf>,
 }
 
 impl EvidenceArgs {
-    pub fn attestation(&self, substrate: &str) -> Result<Attestation> {
+    pub fn attestation(&self, substrate: &str) -> anyhow::Result<Attestation> {
         let mut attestation = Attestation { substrate: substrate.to_string(), ..Attestation::default() };
         for (key, value) in &self.attributes {
             if attestation.attributes.insert(key.clone(), value.clone()).is_some() {
-                return Err(Diagnostic::plain(format!("the attribute `{key}` is given twice")));
+                return Err(Diagnostic::plain(format!("the attribute `{key}` is given twice")).into());
             }
         }
         attestation.parent = self.parent.as_deref().map(parent_hash).transpose()?;
-        attestation.key = self.signing_key.as_deref().map(read_key).transpose()?.map(SigningKey::from);
+        attestation.key = self.signing_key.as_deref().map(keys::private_key).transpose()?;
         Ok(attestation)
     }
 
@@ -53,29 +57,16 @@ fn attribute(text: &str) -> std::result::Result<(String, String), &'static str> 
     }
 }
 
-fn from_hex(digits: impl AsRef<[u8]>) -> Option<[u8; 32]> {
-    hex::FromHex::from_hex(digits).ok()
-}
-
 fn hash(text: &str) -> std::result::Result<TraceHash, &'static str> {
     from_hex(text).map(TraceHash).ok_or("a trace_hash has 64 hex digits")
 }
 
-fn parent_hash(parent: &Path) -> Result<TraceHash> {
+fn parent_hash(parent: &Path) -> anyhow::Result<TraceHash> {
     if let Some(hash) = parent.to_str().and_then(from_hex) {
         return Ok(TraceHash(hash));
     }
-    let opened = artifact::open_one(&mut Sources::default(), &display_name(parent), read_file(parent)?);
-    let verdict = opened.and_then(|artifact| artifact.verify());
-    let why = |error: Diagnostic| Diagnostic::plain(format!("the parent does not verify: {error}"));
-    verdict.map(|verdict| verdict.trace_hash).map_err(why)
-}
-
-fn read_key(path: &Path) -> Result<[u8; 32]> {
-    let bytes = read_file(path)?;
-    from_hex(bytes.trim_ascii()).or(bytes[..].try_into().ok()).ok_or_else(|| {
-        Diagnostic::plain(format!("{} is no Ed25519 key: it must hold 32 bytes, or 64 hex digits", display_name(path)))
-    })
+    let verdict = artifacts::open_one(&mut Sources::default(), parent).and_then(|artifact| artifact.verify());
+    Ok(verdict.context("the parent does not verify")?.trace_hash)
 }
 
 #[derive(clap::Args, Debug)]
@@ -88,7 +79,7 @@ pub struct VerifyArgs {
     /// Fail unless the trace_hash is this one
     #[arg(long, value_name = "HASH", value_parser = hash)]
     expect: Option<TraceHash>,
-    /// Fail unless one of these Ed25519 public keys has signed it: 64 hex digits, or a file
+    /// Fail unless one of these Ed25519 public keys has signed it, machine code included: a file, or 64 hex digits
     #[arg(long, value_name = "KEY")]
     signer_pubkey: Vec<PathBuf>,
     /// Generate a native executable again from the IR inside it, and compare every byte
@@ -102,8 +93,8 @@ pub struct VerifyArgs {
     require_deterministic: bool,
 }
 
-pub fn verify(sources: &mut Sources, args: &VerifyArgs) -> Result<()> {
-    match reports(sources, args) {
+pub fn verify(listener: &mut dyn Listener, sources: &mut Sources, args: &VerifyArgs) -> Result<()> {
+    match reports(listener, sources, args) {
         Ok(reports) if args.json => output::print(&String::from_iter(reports.iter().map(|it| format!("{it}\n")))),
         Ok(reports) => output::print(&Vec::from_iter(reports.iter().map(table)).join("\n")),
         Err(error) if args.json => {
@@ -114,9 +105,8 @@ pub fn verify(sources: &mut Sources, args: &VerifyArgs) -> Result<()> {
     }
 }
 
-fn reports(sources: &mut Sources, args: &VerifyArgs) -> Result<Vec<Value>> {
-    let public_key = |key: &PathBuf| key.to_str().and_then(from_hex).map_or_else(|| read_key(key), Ok);
-    let signers = args.signer_pubkey.iter().map(public_key).collect::<Result<Vec<_>>>()?;
+fn reports(listener: &mut dyn Listener, sources: &mut Sources, args: &VerifyArgs) -> Result<Vec<Value>> {
+    let signers = args.signer_pubkey.iter().map(|key| keys::public_key(key)).collect::<Result<Vec<_>>>()?;
     let (name, file) = (display_name(&args.artifact), read_file(&args.artifact)?);
     let report = |artifact: &Artifact| {
         let verdict = artifact.verify()?;
@@ -124,15 +114,15 @@ fn reports(sources: &mut Sources, args: &VerifyArgs) -> Result<Vec<Value>> {
             return Err(Diagnostic::plain(format!("{name}: {problem}")));
         }
         if args.rebuild {
-            rebuild(artifact, &name, &file)?;
+            rebuild(listener, artifact, &verdict, &name, &file)?;
         }
         Ok(report(&name, artifact, &verdict, args.rebuild))
     };
-    artifact::open(sources, &name, file.clone())?.iter().map(report).collect()
+    artifacts::open(sources, &name, file.clone())?.iter().map(report).collect()
 }
 
 fn unmet_requirement(args: &VerifyArgs, signers: &[[u8; 32]], verdict: &Verdict) -> Option<String> {
-    Some(match (args.expect, verdict.signer) {
+    Some(match (args.expect, verdict.body_signer) {
         (Some(expected), _) if expected != verdict.trace_hash => {
             format!("its trace_hash is {}, not the expected {expected}", verdict.trace_hash)
         }
@@ -140,18 +130,21 @@ fn unmet_requirement(args: &VerifyArgs, signers: &[[u8; 32]], verdict: &Verdict)
         (_, Some(signer)) if !signers.is_empty() && !signers.contains(&signer) => {
             format!("it is signed by another key: {}", hex::encode(signer))
         }
+        _ if !signers.is_empty() && verdict.signer().is_none() => {
+            format!("only the IR inside it is signed: its machine code is {}", describe(verdict.coverage?))
+        }
         _ if args.require_deterministic && !verdict.deterministic => "it is nondeterministic".to_string(),
         _ if args.require_strict_fp && !verdict.strict_fp => "its floating-point mode is relaxed".to_string(),
         _ => return None,
     })
 }
 
-fn rebuild(artifact: &Artifact, name: &str, file: &[u8]) -> Result<()> {
-    let (true, Body::Module(module), Some(evidence)) = (artifact.embedded, &artifact.body, &artifact.evidence) else {
+fn rebuild(listener: &mut dyn Listener, artifact: &Artifact, verdict: &Verdict, name: &str, file: &[u8]) -> Result<()> {
+    let (Some(_), Body::Module(module), Some(evidence)) = (verdict.coverage, &artifact.body, &artifact.evidence) else {
         return Err(Diagnostic::plain(format!("{name} holds no machine code, so there is nothing to rebuild")));
     };
     let pieces = [artifact::mic3(module), vec![evidence.encode()]].concat();
-    let code = native::compile(module, &Sources::default(), Form::Executable, Some(pieces))?;
+    let code = native_code(listener, module, (&Sources::default(), Places::Spelled), Form::Executable, Some(pieces))?;
     let mut comparison = Comparison(file);
     if native::executable(&code, &mut comparison).is_ok() && comparison.0.is_empty() {
         return Ok(());
@@ -180,7 +173,7 @@ impl io::Write for Comparison<'_> {
 }
 
 fn report(name: &str, artifact: &Artifact, verdict: &Verdict, rebuilt: bool) -> Value {
-    let code = if rebuilt { "rebuilt from the IR, and equal in every byte" } else { "not checked against the IR" };
+    let code = |coverage| if rebuilt { "rebuilt from the IR, and equal in every byte" } else { describe(coverage) };
     json!({
         "file": name,
         "verified": true,
@@ -191,10 +184,19 @@ fn report(name: &str, artifact: &Artifact, verdict: &Verdict, rebuilt: bool) -> 
         "determinism": determinism_label(verdict.deterministic),
         "fp_mode": if verdict.strict_fp { "strict" } else { "relaxed" },
         "parent": artifact.evidence.as_ref().and_then(Evidence::parent).map(|parent| parent.to_string()),
-        "signer": verdict.signer.map(hex::encode),
-        "machine_code": artifact.embedded.then_some(code),
+        "signer": verdict.signer().map(hex::encode),
+        "ir_signer": verdict.body_signer.filter(|_| verdict.signer().is_none()).map(hex::encode),
+        "machine_code": verdict.coverage.map(code),
         "evidence": artifact.evidence.as_ref().map(entries),
     })
+}
+
+fn describe(coverage: Coverage) -> &'static str {
+    match coverage {
+        Coverage::WholeFile => "as it was written, and not checked against the IR",
+        Coverage::BodyOnly => "not covered by evidence of schema 1",
+        Coverage::Linked => "not covered since it was linked into this file",
+    }
 }
 
 /// With blobs in hex.

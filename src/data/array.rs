@@ -12,6 +12,8 @@ pub enum Element {
     Bool,
     Signed(usize),
     Unsigned(usize),
+    F8E4M3,
+    F8E5M2,
     F16,
     BF16,
     F32,
@@ -31,7 +33,7 @@ impl Element {
 
     fn size(self) -> usize {
         match self {
-            Element::Bool => 1,
+            Element::Bool | Element::F8E4M3 | Element::F8E5M2 => 1,
             Element::Signed(size) | Element::Unsigned(size) => size,
             Element::F16 | Element::BF16 => 2,
             Element::F32 => 4,
@@ -45,6 +47,12 @@ impl Element {
             Element::Bool => Number::Int((bits != 0).into()),
             Element::Unsigned(_) => Number::Int(bits.into()),
             Element::Signed(size) => Number::Int(((bits << (64 - 8 * size)) as i64 >> (64 - 8 * size)).into()),
+            Element::F8E4M3 if bits & 0x7f == 0x7f => Number::Float(f64::NAN),
+            // As the low exponent bits and the high fraction bits of an f16, whose bias is 8 more.
+            Element::F8E4M3 => {
+                Number::Float(f64::from(f16::from_bits(((bits & 0x80) << 8 | (bits & 0x7f) << 7) as u16)) * 256.0)
+            }
+            Element::F8E5M2 => Number::Float(f16::from_bits((bits << 8) as u16).into()),
             Element::F16 => Number::Float(f16::from_bits(bits as u16).into()),
             Element::BF16 => Number::Float(bf16::from_bits(bits as u16).into()),
             Element::F32 => Number::Float(f32::from_bits(bits as u32).into()),

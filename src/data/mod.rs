@@ -7,17 +7,23 @@ mod arguments;
 mod array;
 mod csv;
 mod file;
+mod format;
+pub mod keys;
 mod literal;
 mod npy;
 mod number;
+mod reading;
+mod safetensors;
 mod shapes;
 #[cfg(test)]
 mod tests;
 
-pub use archive::to_safetensors;
 pub use arguments::{Supplied, supply};
 pub use file::{display_name, read_file};
+pub use keys::below;
 pub use npy::to_npy;
+pub use reading::{Decimal, Reading, Setting};
+pub use safetensors::to_safetensors;
 pub use shapes::check_arguments;
 
 /// What is wrong with some data. Whoever knows the file's name puts it in front.
@@ -30,4 +36,9 @@ fn excerpt(text: &str) -> String {
         Some((end, _)) => format!("`{}...`", &text[..end]),
         None => format!("`{text}`"),
     }
+}
+
+/// Text for a command that the user may paste.
+fn shell_word(text: &str) -> String {
+    format!("'{}'", text.replace('\'', r"'\''"))
 }

@@ -113,7 +113,7 @@ impl Files {
         let ports = ["net.a", "net.blocks.0.w", "x"].map(|path| port(path, DType::F32, &[]));
         let folder = format!("{}/", self.0.path().display());
         let arguments: Vec<String> = arguments.iter().map(|argument| argument.replace('@', &folder)).collect();
-        match supply(&arguments, &ports.each_ref()) {
+        match supply(&arguments, &ports.each_ref(), &[], &Reading::default()) {
             Ok(supplied) => {
                 supplied.values.iter().map(|(&at, (value, _))| format!("{}={value} ", ports[at].path)).collect()
             }
@@ -132,7 +132,7 @@ fn keys_are_paths_into_the_parameters() {
     let net = "net.a=1.0 net.blocks.0.w=2.0 ";
     assert_eq!(files.supply(&["@all=1.safetensors"]), format!("{net}x=3.0 "));
     assert_eq!(files.supply(&["x=5", "@all=1.safetensors"]), format!("{net}x=5.0 "));
-    assert_eq!(files.supply(&["x=@part.safetensors"]), "x=1.0 ");
+    assert_eq!(files.supply(&["x=@part.safetensors:a"]), "x=1.0 ");
     for arguments in [
         &["net=@net.safetensors"][..],
         &["@net.safetensors"],
@@ -180,11 +180,33 @@ fn archives_are_read_key_by_key() {
     assert!(files.supply(&["@w.npz"]).contains("w.npz: the .npz file is cut short"));
 }
 
+fn read_member(contents: &Bytes, key: &str, dtype: DType) -> Tensor {
+    let source = file::Source::Memory(contents.clone());
+    let (_, member) = safetensors::members(&source).unwrap().into_iter().find(|(name, _)| name == key).unwrap();
+    member.read(&source).unwrap().into_tensor(dtype).unwrap()
+}
+
+#[test]
+fn a_file_that_changes_while_it_is_read_is_refused() {
+    let files = Files::new();
+    let path = files.0.path().join("large");
+    for length in [1 << 20, 10] {
+        std::fs::write(&path, vec![1; 1 << 20]).unwrap();
+        let writer = std::fs::File::options().write(true).open(&path).unwrap();
+        writer.set_modified(std::time::UNIX_EPOCH).unwrap();
+        let source = file::Source::open(&path).unwrap();
+        let early = source.read(3..1 << 19).unwrap();
+        std::fs::write(&path, vec![2; length]).unwrap();
+        assert!(source.read_all().unwrap_err().to_string().contains("changed while it was being read"));
+        assert!(early.iter().all(|&byte| byte == 1) && early.as_ptr().addr().is_multiple_of(64));
+    }
+}
+
 #[test]
 fn safetensors_of_the_right_type_are_not_copied() {
     let tensor = literal::parse("[1, 2]", DType::F32).unwrap();
     let file = Bytes::from(to_safetensors(vec![("w", &tensor)]).unwrap().concat());
-    let read = archive::Archive::safetensors(&file).unwrap().read("w").unwrap().into_tensor(DType::F32).unwrap();
+    let read = read_member(&file, "w", DType::F32);
     assert_eq!(read.bytes().as_ptr(), file[file.len() - 8..].as_ptr());
 }
 
@@ -219,9 +241,8 @@ proptest! {
         let file = Bytes::from(to_npy(&a).concat());
         prop_assert_eq!(&npy::read(&file).unwrap().into_tensor(a.dtype()).unwrap(), &a);
         let file = Bytes::from(to_safetensors(vec![("a", &a), ("b", &b)]).unwrap().concat());
-        let mut archive = archive::Archive::safetensors(&file).unwrap();
         for (key, tensor) in [("a", &a), ("b", &b)] {
-            prop_assert_eq!(&archive.read(key).unwrap().into_tensor(tensor.dtype()).unwrap(), tensor);
+            prop_assert_eq!(&read_member(&file, key, tensor.dtype()), tensor);
         }
         prop_assert_eq!(shown(literal::parse(&a.to_string(), a.dtype())), a.to_string());
     }

@@ -22,6 +22,7 @@ impl Code {
     pub const DTYPE_MISMATCH: Code = Code(2004);
     pub const DTYPE_NOT_ALLOWED: Code = Code(2005);
     pub const ARGUMENT_COUNT: Code = Code(2007);
+    pub const NEEDS_SEED: Code = Code(2008);
     pub const DUPLICATE_NAME: Code = Code(2100);
     pub const BROADCAST: Code = Code(3001);
     pub const RANK_MISMATCH: Code = Code(3002);

@@ -30,6 +30,23 @@ pub struct Diagnostic {
     pub notes: Vec<String>,
 }
 
+/// Why a running program stopped.
+#[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
+#[error("error[{code}]: {message}")]
+pub struct RunError {
+    pub code: Code,
+    pub message: String,
+    pub span: Span,
+    /// The function that failed, for a program that has no source.
+    pub function: Option<String>,
+}
+
+impl RunError {
+    pub fn new(code: Code, message: impl Into<String>) -> RunError {
+        RunError { code, message: message.into(), span: Span::NONE, function: None }
+    }
+}
+
 impl Diagnostic {
     pub fn error(code: Code, span: Span, message: impl Into<String>) -> Diagnostic {
         Diagnostic { code: Some(code), span, ..Diagnostic::plain(message) }

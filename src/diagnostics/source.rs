@@ -4,6 +4,11 @@
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct FileId(u32);
 
+impl FileId {
+    /// Any file of the standard library. Those are not among the [`Sources`], and no message points into them.
+    pub const LIBRARY: FileId = FileId(u32::MAX - 1);
+}
+
 /// A range of bytes in one file.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Span {
@@ -20,6 +25,15 @@ impl Span {
         Span { file, start: range.start as u32, end: range.end as u32 }
     }
 
+    /// For generated code to hand back.
+    pub fn to_words(self) -> [u32; 3] {
+        [self.file.0, self.start, self.end]
+    }
+
+    pub fn from_words([file, start, end]: [u32; 3]) -> Span {
+        Span { file: FileId(file), start, end }
+    }
+
     /// From the start of `self` to the end of `last`.
     pub fn to(self, last: Span) -> Span {
         if self.file == last.file { Span { end: last.end.max(self.end), ..self } } else { self }
@@ -31,6 +45,21 @@ pub struct SourceFile {
     pub name: String,
     pub text: String,
     line_starts: Vec<usize>,
+    /// The number of characters before each stretch of the text, so that a column costs the same in a line of any length.
+    characters: Vec<usize>,
+}
+
+const STRETCH_BYTES: usize = 256;
+
+fn count_characters(bytes: &[u8]) -> usize {
+    bytes.iter().filter(|&&byte| byte & 0xc0 != 0x80).count()
+}
+
+impl SourceFile {
+    fn characters_before(&self, at: usize) -> usize {
+        let stretch = at / STRETCH_BYTES;
+        self.characters[stretch] + count_characters(&self.text.as_bytes()[stretch * STRETCH_BYTES..at])
+    }
 }
 
 /// A place as people count it, from 1.
@@ -51,10 +80,20 @@ pub struct Sources {
 }
 
 impl Sources {
+    /// The same files under other names. Spans stay valid.
+    pub fn renamed(&self, mut rename: impl FnMut(&str) -> String) -> Sources {
+        let files = self.files.iter().map(|file| SourceFile { name: rename(&file.name), ..file.clone() });
+        Sources { files: files.collect() }
+    }
+
     pub fn add(&mut self, name: impl Into<String>, text: impl Into<String>) -> FileId {
         let text = text.into();
         let line_starts = [0].into_iter().chain(text.match_indices('\n').map(|(at, _)| at + 1)).collect();
-        self.files.push(SourceFile { name: name.into(), text, line_starts });
+        let mut characters = vec![0];
+        for stretch in text.as_bytes().chunks(STRETCH_BYTES) {
+            characters.push(characters[characters.len() - 1] + count_characters(stretch));
+        }
+        self.files.push(SourceFile { name: name.into(), text, line_starts, characters });
         FileId(self.files.len() as u32 - 1)
     }
 
@@ -71,13 +110,14 @@ impl Sources {
         Some(Location {
             file: &file.name,
             line,
-            column: file.text[line_start..start].chars().count() + 1,
+            column: file.characters_before(start) - file.characters_before(line_start) + 1,
             line_text: file.text[line_start..line_end].trim_end(),
             line_start,
         })
     }
 
     /// The inverse of [`Sources::locate`], as an empty span.
+    #[cfg(feature = "llvm")]
     pub fn span_at(&self, name: &str, line: usize, column: usize) -> Option<Span> {
         let index = self.files.iter().position(|file| file.name == name)?;
         let file = &self.files[index];

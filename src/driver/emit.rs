@@ -1,13 +1,18 @@
 //! From the compiled module to what `--emit` asks for.
 
-use super::output::{self, Output};
+use super::output::{self, Access, Output};
 use super::target::unavailable;
-use super::{Backend, Compiled, Machine, Result, Session, llvm};
-use crate::artifact::{self, Attestation};
-use crate::backend::native;
-use crate::diagnostics::Sources;
+use super::{Backend, Compiled, Machine, Result, Session, llvm, native_code};
+use crate::artifact::{self, Attestation, Draft, FileKind};
+use crate::back::native;
+use crate::cpu::runtime::Form;
+use crate::cpu::runtime::header;
+use crate::diagnostics::{Diagnostic, Sources};
+use crate::forms::lir::Linkage;
+use crate::forms::structured::Places;
+use crate::forms::symbols::Names;
 use crate::ir::IRModule;
-use crate::runtime::{self, Form};
+use rustc_hash::FxHashMap;
 use std::path::{Path, PathBuf};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -50,6 +55,26 @@ impl Emit {
         self.affixes().is_none()
     }
 
+    /// Whether C code calls what it gives.
+    pub fn is_library(self) -> bool {
+        matches!(self, Emit::Shared | Emit::Static | Emit::Obj | Emit::Header)
+    }
+
+    /// The header that is written with a library.
+    pub fn header_beside(self, library: &Path) -> Option<PathBuf> {
+        (matches!(self, Emit::Shared | Emit::Static) && !output::is_stream(library)).then(|| header_path(library))
+    }
+
+    fn file_kind(self) -> Option<FileKind> {
+        match self {
+            Emit::Exe => Some(FileKind::Executable),
+            Emit::Shared => Some(FileKind::Shared),
+            Emit::Static => Some(FileKind::Static),
+            Emit::Obj => Some(FileKind::Object),
+            _ => None,
+        }
+    }
+
     /// Standard output for text, else a name like the input's in the current folder.
     pub fn default_path(self, input: &Path) -> PathBuf {
         let Some((prefix, suffix)) = self.affixes() else { return "-".into() };
@@ -76,6 +101,19 @@ pub struct Emission<'a> {
     pub attestation: &'a Attestation,
     /// `-g`.
     pub locations: bool,
+    /// What a library's symbols start with.
+    pub prefix: &'a str,
+}
+
+/// One output that a back end is to make.
+pub struct Job<'a> {
+    pub module: &'a IRModule,
+    pub kind: Emit,
+    pub path: &'a Path,
+    pub emission: &'a Emission<'a>,
+    pub names: Names<'a>,
+    /// The evidence of a binary.
+    pub draft: Option<Draft>,
 }
 
 impl Session<'_> {
@@ -83,44 +121,98 @@ impl Session<'_> {
     pub fn emit(&mut self, compiled: &Compiled, kind: Emit, path: &Path, emission: &Emission) -> Result<Vec<Output>> {
         let module = &compiled.module;
         let canonical = compiled.canonical.as_ref().unwrap_or(module);
-        let main = self.stage("emit", |session| match kind {
-            Emit::Ir => Ok(Output::text(path, canonical.to_string())),
-            Emit::Dot => Ok(Output::text(path, artifact::dot(canonical))),
-            Emit::Mic1 => Ok(Output::text(path, artifact::mic1(module))),
-            Emit::Mic3 => Ok(Output::new(path, artifact::mic3(module))),
-            Emit::Evidence => Ok(Output::new(path, artifact::evidence(module, emission.attestation))),
-            Emit::Header => Ok(Output::text(path, runtime::header(module))),
-            Emit::Mim => Err(unavailable("`--emit=mim` takes a .mim file").into()),
-            _ if emission.machine.backend(kind == Emit::Exe)? == Backend::Native => {
-                session.emit_native(module, kind, path, emission)
-            }
-            _ => llvm::emit(session, module, kind, path, emission),
-        })?;
-        let has_header = matches!(kind, Emit::Shared | Emit::Static) && !output::is_stream(path);
-        let header = has_header.then(|| Output::text(header_path(path), runtime::header(module)));
-        Ok(header.into_iter().chain([main.executable(matches!(kind, Emit::Exe | Emit::Shared))]).collect())
+        self.stage("emit", |session| {
+            let draft = kind.file_kind().map(|kind| Draft::new(module, emission.attestation, kind));
+            let copied = draft.as_ref().filter(|_| matches!(kind, Emit::Static | Emit::Obj));
+            let names = Names { prefix: emission.prefix, identity: copied.map(|draft| draft.trace_hash().0) };
+            let job = Job { module, kind, path, emission, names, draft };
+            let main = match kind {
+                Emit::Ir => Output::text(path, canonical.to_string()),
+                Emit::Dot => Output::text(path, artifact::dot(canonical)),
+                Emit::Mic1 => Output::text(path, artifact::mic1(module)),
+                Emit::Mic3 => Output::new(path, artifact::mic3(module)),
+                Emit::Evidence => Output::new(path, artifact::evidence(module, emission.attestation)),
+                Emit::Header => Output::text(path, header::text(module, names)),
+                Emit::Mim => return Err(unavailable("`--emit=mim` takes a .mim file").into()),
+                _ if emission.machine.backend(kind == Emit::Exe)? == Backend::Native => session.emit_native(job)?,
+                _ => llvm::emit(session, job)?,
+            };
+            let header = kind.header_beside(path).map(|path| Output::text(path, header::text(module, names)));
+            let access = match kind {
+                Emit::Exe => Access::Program,
+                Emit::Shared => Access::Library,
+                _ => Access::Data,
+            };
+            Ok(header.into_iter().chain([main.with_access(access)]).collect())
+        })
     }
 
-    fn emit_native(&mut self, module: &IRModule, kind: Emit, path: &Path, emission: &Emission) -> Result<Output> {
+    fn emit_native(&mut self, job: Job) -> Result<Output> {
         // Without locations the image depends on the IR alone, not on file names or comments.
-        let none = Sources::default();
-        let sources = if emission.locations { &self.sources } else { &none };
-        match kind {
+        let sources = if job.emission.locations { self.sources_to_ship() } else { Sources::default() };
+        match job.kind {
             Emit::Exe => {
-                let evidence = artifact::evidence(module, emission.attestation);
-                let code = native::compile(module, sources, Form::Executable, Some(evidence))?;
-                Ok(Output::streamed(path, move |out| native::executable(&code, out)))
+                let draft = job.draft.expect("a binary has evidence");
+                let code = native_code(
+                    self.listener,
+                    job.module,
+                    (&sources, Places::Spelled),
+                    Form::Executable,
+                    Some(draft.pieces()),
+                )?;
+                Ok(Output::streamed(job.path, move |out| {
+                    let executable = native::Executable::new(&code);
+                    let start = executable.offset_of(artifact::elf::SECTION).expect("the evidence is in it");
+                    draft.seal(&|out| executable.write(out), start, out)
+                }))
             }
-            Emit::Asm => Ok(Output::text(
-                path,
-                native::assembly(&native::compile(module, sources, assembly_form(module), None)?),
-            )),
+            Emit::Asm => {
+                let mut code = native_code(
+                    self.listener,
+                    job.module,
+                    (&sources, Places::Spelled),
+                    assembly_form(job.module),
+                    None,
+                )?;
+                for function in code.functions.iter_mut().filter(|function| function.linkage == Linkage::Exported) {
+                    function.name = job.names.rename(&function.name);
+                }
+                Ok(Output::text(job.path, native::assembly(&code)))
+            }
             _ if cfg!(feature = "llvm") => {
                 Err(unavailable("the native back end makes only executables and assembly").into())
             }
-            _ => llvm::emit(self, module, kind, path, emission),
+            _ => llvm::emit(self, job),
         }
     }
+
+    /// The sources under names that say nothing of where the program was built: from its folder, or else with no folder.
+    pub(super) fn sources_to_ship(&self) -> Sources {
+        let program = self.inputs.first().and_then(|program| program.parent()).unwrap_or(Path::new(""));
+        let mut counts = FxHashMap::default();
+        self.sources.renamed(|name| {
+            let path = Path::new(name);
+            let relative = |folder| path.strip_prefix(folder).ok().filter(|path| path.is_relative());
+            let short = relative(program).or_else(|| relative(program.strip_prefix(".").ok()?));
+            let short = short.unwrap_or_else(|| path.file_name().map_or(path, Path::new)).display().to_string();
+            // MLIR's locations know a file by its name alone.
+            match *counts.entry(short.clone()).and_modify(|count| *count += 1).or_insert(1) {
+                1 => short,
+                count => format!("{short} ({count})"),
+            }
+        })
+    }
+}
+
+/// The user names only the library, and may know nothing of the header that comes with it.
+pub fn check_header(path: &Path) -> std::result::Result<(), Diagnostic> {
+    let is_ours = |old: Vec<u8>| old.is_empty() || header::is_unedited(&String::from_utf8_lossy(&old));
+    if !path.is_file() || std::fs::read(path).is_ok_and(is_ours) {
+        return Ok(());
+    }
+    Err(Diagnostic::plain(format!("the library's header would overwrite {}", path.display()))
+        .note("mindc did not write that file, or it has been edited since")
+        .help("choose another name for the library, or move that file away"))
 }
 
 /// Listings show a library's code, unless C could not call its one entry.

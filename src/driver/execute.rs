@@ -1,11 +1,13 @@
 //! Runs entries in this process.
 
 use super::target::{HOST, unavailable};
-use super::{Backend, Machine, Result, Session, llvm};
-use crate::backend::{RunError, interp, native};
-use crate::diagnostics::{Diagnostic, Sources, Span};
+use super::{Backend, Machine, Result, Session, llvm, memory, native_code};
+use crate::back::native;
+use crate::cpu::runtime::{Form, hosted};
+use crate::diagnostics::{Diagnostic, RunError, Sources, Span};
+use crate::forms::structured::Places;
+use crate::interp;
 use crate::ir::{IRModule, Tensor};
-use crate::runtime::{Form, hosted};
 use std::io::Write;
 
 /// A module together with the code that was made from it.
@@ -31,7 +33,8 @@ impl Session<'_> {
             Ok(match machine.runner()? {
                 Backend::Interp => Code::Interp,
                 Backend::Native => {
-                    Code::Native(native::load(&native::compile(&module, &session.sources, Form::Hosted, None)?)?)
+                    let places = (&session.sources, Places::Reported);
+                    Code::Native(native::load(&native_code(session.listener, &module, places, Form::Hosted, None)?)?)
                 }
                 Backend::Llvm => Code::Llvm(llvm::load(session, &module, machine)?),
             })
@@ -49,30 +52,26 @@ impl Loaded {
     pub fn call(&self, entry: &str, inputs: &[Tensor], stdout: &mut (dyn Write + Send)) -> Result<Vec<Tensor>> {
         let found = self.module.entries().find(|(_, function, _)| function.name == entry);
         let (id, _, signature) = found.expect("callers name an entry");
-        let outcome = match &self.code {
-            Code::Interp => interp::run(&self.module, id, inputs, &self.sources, stdout),
+        let outcome = memory::running_program(|| match &self.code {
+            Code::Interp => interp::run(&self.module, id, inputs, stdout),
             Code::Llvm(code) => code.run(entry, inputs, stdout),
             Code::Native(code) => {
                 let address = code.address(&hosted::symbol(entry)).expect("hosted code exports every entry");
                 // SAFETY: `code` is the hosted form of `module`, whose entry this signature describes.
                 unsafe { hosted::call(address, signature, inputs, stdout) }
             }
-        };
-        outcome.map_err(|error| self.diagnose(&error).into())
+        });
+        outcome.map_err(|error| self.diagnose(error).into())
     }
 
-    /// Compiled code can only spell its place out, as a line `--> file:line:column`. Here that becomes a span again.
-    fn diagnose(&self, error: &RunError) -> Diagnostic {
-        let at = |span, message: &str| Diagnostic::error(error.code, span, message);
-        let Some((message, place)) = error.message.split_once(" --> ").filter(|(message, _)| message.contains('\n'))
-        else {
-            return at(Span::NONE, &error.message);
-        };
-        let span = || {
-            let (rest, column) = place.lines().next()?.rsplit_once(':')?;
-            let (file, line) = rest.rsplit_once(':')?;
-            self.sources.span_at(file, line.parse().ok()?, column.parse().ok()?)
-        };
-        span().map_or_else(|| at(Span::NONE, message.trim_end()).note(place), |span| at(span, message.trim_end()))
+    /// Only the start of the span counts, since MLIR's locations keep no more of it.
+    fn diagnose(&self, error: RunError) -> Diagnostic {
+        let RunError { code, message, span, function } = error;
+        let unlocated = Diagnostic::error(code, Span::NONE, message.trim_end());
+        match function {
+            _ if self.sources.locate(span).is_some() => unlocated.at(Span { end: span.start, ..span }),
+            Some(function) => unlocated.note(format!("in function `{function}`")),
+            None => unlocated,
+        }
     }
 }

@@ -1,11 +1,10 @@
 //! From a file of any kind to an `IRModule` with the chosen entries.
 
 use super::{Failure, Result, Session};
-use crate::artifact;
-use crate::data;
 use crate::diagnostics::{Code, Diagnostic, FileId, Sources, Span, list};
-use crate::frontend::{self, Entries, Imported, Importer};
+use crate::front::mind::{self, Entries, Imported, Importer};
 use crate::ir::IRModule;
+use crate::{artifact, data};
 use bytes::Bytes;
 use encoding_rs::{DecoderResult, Encoding, UTF_8};
 use rustc_hash::FxHashMap;
@@ -14,6 +13,18 @@ use std::path::{Path, PathBuf};
 const MAIN: &str = "main";
 /// Spans are 32-bit.
 const MAX_SOURCE_BYTES: usize = 1 << 30;
+
+const MLIR_BYTECODE: &[u8] = b"ML\xefR";
+const MLIR_STARTS: [&[u8]; 8] = [
+    MLIR_BYTECODE,
+    b"module {",
+    b"module @",
+    b"module attributes",
+    b"\"builtin.module\"",
+    b"func.func ",
+    b"#map",
+    b"#loc",
+];
 
 /// A program as it is stored.
 pub struct Input {
@@ -33,6 +44,30 @@ impl Input {
 
     pub fn is_mim(&self) -> bool {
         self.path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("mim"))
+    }
+
+    pub fn is_onnx(&self) -> bool {
+        self.path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("onnx"))
+    }
+
+    /// Text on standard input is told by its first word, which no MIND program starts with.
+    fn is_mlir(&self) -> bool {
+        let Some(extension) = self.path.extension() else {
+            let mut lines = self.contents.split(|&byte| byte == b'\n').map(<[u8]>::trim_ascii);
+            let first = lines.find(|line| !line.is_empty() && !line.starts_with(b"//")).unwrap_or_default();
+            return MLIR_STARTS.iter().any(|start| first.starts_with(start));
+        };
+        ["mlir", "mlirbc"].iter().any(|known| extension.eq_ignore_ascii_case(known))
+    }
+
+    /// Gives the module, and any warnings.
+    fn read_mlir(&self, sources: &mut Sources) -> std::result::Result<(IRModule, Vec<Diagnostic>), Diagnostic> {
+        if self.contents.starts_with(MLIR_BYTECODE) {
+            return super::llvm::read_mlir(sources, &self.name(), &self.contents);
+        }
+        let file = self.add_to(sources)?;
+        let file = sources.file(file).expect("it has just been added");
+        super::llvm::read_mlir(sources, &file.name, file.text.as_bytes())
     }
 
     fn is_artifact(&self) -> bool {
@@ -79,7 +114,13 @@ pub enum Selection {
 impl Session<'_> {
     pub(super) fn load(&mut self, input: &Input, options: &super::Options) -> Result<IRModule> {
         self.inputs.push(input.path.clone());
-        let mut module = if input.is_artifact() {
+        let mut module = if input.is_onnx() {
+            super::onnx::load(input, options, &mut self.inputs)?
+        } else if input.is_mlir() {
+            let (module, warnings) = input.read_mlir(&mut self.sources)?;
+            self.report(&warnings);
+            module
+        } else if input.is_artifact() {
             artifact::load(&mut self.sources, &input.name(), input.contents.clone())?
         } else if input.is_mim() {
             self.load_mim(input, options)?.extract_ir(&options.entries, options.selection != Selection::Check)?
@@ -101,7 +142,7 @@ impl Session<'_> {
         importer.remember(file, &input.path);
         let mut compile = |entries: Entries| {
             let mut diagnostics = Vec::new();
-            match frontend::compile(&mut self.sources, file, &entries, &mut importer, &mut diagnostics) {
+            match mind::compile(&mut self.sources, file, &entries, &mut importer, &mut diagnostics) {
                 Some(module) => Ok((module, diagnostics)),
                 None => Err(Failure(diagnostics)),
             }
@@ -179,6 +220,12 @@ impl Importer for FileImporter<'_> {
         }
         let input = Input::read(path).map_err(locate)?;
         self.inputs.push(path.into());
+        if input.is_onnx() {
+            return super::onnx::import(&input, self.inputs).map(Imported::Module).map_err(locate);
+        }
+        if input.is_mlir() {
+            return input.read_mlir(sources).map(|(module, _)| Imported::Module(module)).map_err(locate);
+        }
         if input.is_artifact() {
             return artifact::load(sources, &input.name(), input.contents).map(Imported::Module).map_err(locate);
         }

@@ -3,7 +3,7 @@
 use super::output::Output;
 use super::{Emit, Failure, Input, Options, Result, Session};
 use crate::diagnostics::{Diagnostic, FileId, Sources};
-use crate::mim::{self, Drawing};
+use crate::front::mim::{self, Drawing};
 use std::path::{Path, PathBuf};
 
 /// Evaluates the file at `path`. Every further file that it reads is added to `inputs`.

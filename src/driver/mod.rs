@@ -2,31 +2,36 @@
 //!
 //! All reading and writing of programs happens here: front ends, passes and back ends touch no files.
 
+pub mod artifacts;
 mod emit;
 mod execute;
+mod inputs;
 #[cfg_attr(not(feature = "llvm"), path = "no_llvm.rs")]
 pub mod llvm;
 mod load;
+pub mod memory;
 mod mim;
+pub mod onnx;
 pub mod output;
 mod pipeline;
+mod stages;
 mod target;
 
-pub use emit::{Emission, Emit};
+pub use emit::{Emission, Emit, check_header};
 pub use execute::Loaded;
 pub use load::{Input, Selection};
+pub use memory::with_large_stack;
 pub use pipeline::{Compiled, Options};
+pub use stages::{Stage, native_code};
 pub use target::{Backend, Machine};
 
 use crate::diagnostics::{Diagnostic, Sources};
 use std::path::PathBuf;
 use std::time::{Duration, Instant};
 
-/// Recursion in the compiler is bounded by limits that assume the first. The second is for machines that refuse it.
-const STACK_SIZES: [usize; 2] = [1 << 30, 128 << 20];
-
 /// The errors that ended a compilation or a run, with any warnings among them.
-#[derive(Debug)]
+#[derive(Debug, thiserror::Error)]
+#[error("{}", Vec::from_iter(.0.iter().map(Diagnostic::to_string)).join("\n"))]
 pub struct Failure(pub Vec<Diagnostic>);
 
 pub type Result<T> = std::result::Result<T, Failure>;
@@ -48,21 +53,23 @@ pub trait Listener {
     fn report(&mut self, diagnostic: &Diagnostic, sources: &Sources);
     fn begin(&mut self, _stage: &'static str) {}
     /// A part of the current stage is over.
-    #[cfg(feature = "llvm")]
     fn step(&mut self, _name: &str, _elapsed: Duration) {}
+    /// What a stage has left. It costs nothing unless it is written out.
+    fn show(&mut self, _stage: Stage, _outcome: &dyn std::fmt::Display) {}
     fn end(&mut self, _stage: &'static str, _elapsed: Duration) {}
 }
 
 pub struct Session<'a> {
     pub sources: Sources,
-    /// Every file that has been read, which no output may replace.
+    /// Every file that has been read, which no output may replace. The program is the first.
     pub inputs: Vec<PathBuf>,
     pub listener: &'a mut dyn Listener,
+    pub binding: inputs::Binding,
 }
 
 impl<'a> Session<'a> {
     pub fn new(listener: &'a mut dyn Listener) -> Session<'a> {
-        Session { sources: Sources::default(), inputs: Vec::new(), listener }
+        Session { sources: Sources::default(), inputs: Vec::new(), listener, binding: <_>::default() }
     }
 
     pub fn stage<T>(&mut self, name: &'static str, work: impl FnOnce(&mut Self) -> T) -> T {
@@ -76,20 +83,4 @@ impl<'a> Session<'a> {
     pub fn report(&mut self, diagnostics: &[Diagnostic]) {
         diagnostics.iter().for_each(|diagnostic| self.listener.report(diagnostic, &self.sources));
     }
-}
-
-/// Runs `work` on a thread whose stack has room for the deepest program that the limits allow.
-pub fn with_large_stack<T: Send>(work: impl FnOnce() -> T + Send) -> T {
-    let mut work = Some(work);
-    for size in STACK_SIZES {
-        let finished = std::thread::scope(|scope| {
-            let builder = std::thread::Builder::new().name("mindc".into()).stack_size(size);
-            let thread = builder.spawn_scoped(scope, || work.take().map(|work| work())).ok()?;
-            thread.join().unwrap_or_else(|panic| std::panic::resume_unwind(panic))
-        });
-        if let Some(outcome) = finished {
-            return outcome;
-        }
-    }
-    work.expect("no thread has started")()
 }

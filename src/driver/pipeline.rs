@@ -1,11 +1,10 @@
 //! The passes between a front end and the hashed module.
 
+use super::stages::{Outcome, Stage};
 use super::{Input, Result, Selection, Session};
-use crate::data::{self, Supplied};
-use crate::diagnostics::{Diagnostic, list};
-use crate::ir::{self, FuncId, IRModule, Port, Signature, Tensor};
+use crate::data::Reading;
+use crate::ir::{FuncId, IRModule};
 use crate::passes;
-use indexmap::IndexMap;
 use std::path::PathBuf;
 
 /// All that decides which module a file becomes.
@@ -18,7 +17,10 @@ pub struct Options {
     pub dims: Vec<(String, i64)>,
     /// As `--bind` takes them.
     pub bindings: Vec<String>,
+    pub reading: Reading,
     pub optimize: bool,
+    /// The entries will be called from C, so they cannot draw without a seed.
+    pub for_library: bool,
     /// Keeps the module as it is before normalization, too.
     pub keep_canonical: bool,
     pub plugin_folders: Vec<PathBuf>,
@@ -36,61 +38,47 @@ pub struct Compiled {
 type Pass = fn(&mut Session, &mut IRModule, &Options) -> Result<()>;
 
 /// Derivatives come first: binding and folding must not hide what is differentiated.
-const PASSES: &[(&str, Pass)] = &[
-    ("grad", return_gradients),
-    ("differentiate", |_, module, _| Ok(passes::differentiate(module)?)),
-    ("dim", pin_dims),
-    ("bind", bind),
-    ("canonicalize", canonicalize),
-    ("optimize", optimize),
+const PASSES: &[(Stage, Pass)] = &[
+    (Stage::KeepChecks, keep_checks),
+    (Stage::Grad, return_gradients),
+    (Stage::Differentiate, |_, module, _| Ok(passes::differentiate(module)?)),
+    (Stage::Dim, pin_dims),
+    (Stage::Bind, super::inputs::bind),
+    (Stage::Canonicalize, canonicalize),
+    (Stage::Optimize, optimize),
 ];
 
 impl Session<'_> {
     pub fn compile(&mut self, input: &Input, options: &Options) -> Result<Compiled> {
-        let mut module = self.stage("front end", |session| session.load(input, options))?;
-        verify_after("front end", &module)?;
+        let mut module = self.stage(Stage::FrontEnd.name(), |session| session.load(input, options))?;
+        self.listener.show(Stage::FrontEnd, &module);
+        module.verify_after(Stage::FrontEnd)?;
         let entries = module.entries().map(|(_, function, _)| function.name.clone()).collect();
-        for &(name, pass) in PASSES {
-            self.stage(name, |session| pass(session, &mut module, options))?;
+        for &(stage, pass) in PASSES {
+            self.stage(stage.name(), |session| pass(session, &mut module, options))?;
+            self.listener.show(stage, &module);
             if cfg!(debug_assertions) {
-                verify_after(name, &module)?;
+                module.verify_after(stage)?;
             }
         }
+        if options.for_library {
+            entry_ids(&module).into_iter().try_for_each(|entry| passes::refuse_unseeded_draws(&module, entry))?;
+        }
         let canonical = options.keep_canonical.then(|| module.clone());
-        self.stage("normalize", |_| passes::normalize(&mut module));
-        verify_after("normalize", &module)?;
+        self.stage(Stage::Normalize.name(), |_| passes::normalize(&mut module));
+        self.listener.show(Stage::Normalize, &module);
+        module.verify_after(Stage::Normalize)?;
         Ok(Compiled { module, canonical, entries })
     }
-
-    /// A tensor for each parameter, from the arguments of `--input`.
-    pub fn read_inputs(&mut self, arguments: &[String], signature: &Signature) -> Result<Vec<Tensor>> {
-        let supplied = self.supply(arguments, &signature.params.iter().collect::<Vec<_>>())?;
-        let missing = signature.params.iter().enumerate().filter(|(index, _)| !supplied.values.contains_key(index));
-        let missing: Vec<&str> = missing.map(|(_, port)| port.path.as_str()).collect();
-        if let Some(first) = missing.first() {
-            let parameter = first.split('.').next().unwrap_or(first);
-            let error = Diagnostic::plain(format!("no value is given for {}", list(missing.iter().copied())));
-            return Err(error.help(format_args!("add `--input {parameter}=VALUE`, with a literal or a file")).into());
-        }
-        let given: Vec<_> = supplied.values.values().map(|(tensor, origin)| Some((tensor, origin.as_str()))).collect();
-        data::check_arguments(signature, &given)?;
-        Ok(supplied.values.into_values().map(|(tensor, _)| tensor).collect())
-    }
-
-    fn supply(&mut self, arguments: &[String], ports: &[&Port]) -> Result<Supplied> {
-        let mut supplied = data::supply(arguments, ports)?;
-        self.inputs.append(&mut supplied.files);
-        self.report(&supplied.warnings);
-        Ok(supplied)
-    }
-}
-
-fn verify_after(pass: &str, module: &IRModule) -> Result<()> {
-    Ok(ir::verify(module).map_err(|error| error.note(format!("found in the IR after the stage `{pass}`")))?)
 }
 
 fn entry_ids(module: &IRModule) -> Vec<FuncId> {
     module.entries().map(|(id, ..)| id).collect()
+}
+
+fn keep_checks(_: &mut Session, module: &mut IRModule, _: &Options) -> Result<()> {
+    passes::keep_checks(module);
+    Ok(())
 }
 
 fn return_gradients(_: &mut Session, module: &mut IRModule, options: &Options) -> Result<()> {
@@ -104,30 +92,6 @@ fn return_gradients(_: &mut Session, module: &mut IRModule, options: &Options) -
 fn pin_dims(_: &mut Session, module: &mut IRModule, options: &Options) -> Result<()> {
     if !options.dims.is_empty() {
         passes::pin_dims(module, &options.dims)?;
-    }
-    Ok(())
-}
-
-/// Entries that share a parameter's path share its value, which is read once.
-fn bind(session: &mut Session, module: &mut IRModule, options: &Options) -> Result<()> {
-    if options.bindings.is_empty() {
-        return Ok(());
-    }
-    let signatures: Vec<_> = module.entries().map(|(id, _, signature)| (id, signature.clone())).collect();
-    let ports = signatures.iter().flat_map(|(_, signature)| &signature.params);
-    let ports: IndexMap<&str, &Port> = ports.map(|port| (port.path.as_str(), port)).collect();
-    let supplied = session.supply(&options.bindings, &ports.values().copied().collect::<Vec<_>>())?;
-    let value = |port: &Port| {
-        let (tensor, origin) = supplied.values.get(&ports.get_index_of(port.path.as_str())?)?;
-        Some((tensor, origin.as_str()))
-    };
-    for (entry, signature) in &signatures {
-        data::check_arguments(signature, &signature.params.iter().map(value).collect::<Vec<_>>())?;
-        let bound = signature.params.iter().filter_map(|port| Some((port.path.clone(), value(port)?.0.clone())));
-        let bound: Vec<_> = bound.collect();
-        if !bound.is_empty() {
-            passes::bind(module, *entry, &bound)?;
-        }
     }
     Ok(())
 }

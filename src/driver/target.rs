@@ -1,6 +1,6 @@
 //! Which back end serves a request.
 
-use crate::backend::native;
+use crate::back::native;
 use crate::diagnostics::{Code, Diagnostic, Span};
 
 pub const HOST: &str = "host";

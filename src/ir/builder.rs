@@ -1,6 +1,6 @@
-//! Builds a function one instruction at a time, checking each.
+//! Builds a function one instruction at a time, checking each. [`super::Symbolic`] adds sizes and broadcasting.
 
-use super::{FuncId, Function, Inst, Op, Region, Scalar, Tensor, Type, Value, infer};
+use super::{Facts, FuncId, Function, Inst, Op, Region, Scalar, Tensor, Type, Value, infer};
 use crate::diagnostics::{Diagnostic, Span};
 
 pub struct Builder {
@@ -9,6 +9,7 @@ pub struct Builder {
     open: Vec<Region>,
     /// Given to each new instruction and error.
     pub span: Span,
+    pub facts: Facts,
 }
 
 impl Builder {
@@ -18,7 +19,7 @@ impl Builder {
 
     /// Goes on at the end of a function's body, keeping its values.
     pub fn extend(function: Function) -> Builder {
-        Builder { function, open: Vec::new(), span: Span::NONE }
+        Builder { function, open: Vec::new(), span: Span::NONE, facts: Facts::default() }
     }
 
     pub fn ty(&self, value: Value) -> &Type {
@@ -28,6 +29,11 @@ impl Builder {
     /// By value.
     pub fn types(&self) -> &[Type] {
         &self.function.types
+    }
+
+    /// Later values are not less than this.
+    pub fn next_value(&self) -> Value {
+        Value(self.function.types.len() as u32)
     }
 
     /// A value that nothing defines yet.
@@ -49,7 +55,12 @@ impl Builder {
     }
 
     pub fn open_region(&mut self) {
-        self.open.push(Region::default());
+        self.reopen_region(Region::default());
+    }
+
+    /// Goes on at the end of a region that has been closed.
+    pub fn reopen_region(&mut self, region: Region) {
+        self.open.push(region);
     }
 
     pub fn close_region(&mut self, results: Vec<Value>) -> Region {

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 /// The distinct contents of a module's large constants, ordered by length and then by bytes.
 ///
-/// Comparing stops at the first byte that differs, so weights in a mapped file are hardly touched.
+/// Comparing stops at the first byte that differs, so weights are hardly touched.
 pub struct LargeConstants {
     contents: Vec<Bytes>,
     ranks: FxHashMap<(usize, usize), usize>,

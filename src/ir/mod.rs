@@ -2,29 +2,38 @@
 //!
 //! It imports nothing but `diagnostics`.
 
-mod attr;
 mod builder;
+mod call_graph;
 mod constants;
-mod infer;
 mod module;
 mod op;
 mod print;
 #[cfg(test)]
 pub mod random;
 mod signature;
+mod symbolic;
 mod tensor;
 mod types;
 mod verify;
 
-pub use attr::{Attr, AttrKind, AttrSource};
 pub use builder::Builder;
+pub use call_graph::{CallGraph, MAX_CALL_DEPTH, recursive_functions, strongly_connected};
 pub use constants::LargeConstants;
-pub use infer::infer;
 pub use module::{FuncId, Function, IRModule, Inst, Region, Value};
-pub(crate) use op::named_enum;
-pub use op::{Binary, Compare, Op, Padding, Pool, Reduction, Unary};
+pub use op::{
+    Attr, AttrKind, Binary, Checks, Compare, Flow, MAX_WINDOW_ATTRIBUTE, Op, Padding, Pool, Reduction, Trait, Unary,
+    Window, infer,
+};
+pub(crate) use op::{
+    composite_ops, control_ops, elementwise_ops, named_enum, pointwise_ops, primitive_ops, simple_ops, statement_ops,
+    transform_ops,
+};
 pub use print::{joined, quoted};
 pub use signature::{Dim, DimOp, Port, Signature};
+pub use symbolic::{
+    Facts, MAX_SIZE_WEIGHT, PartialShape, Shaped, Size, Symbol, Symbolic, broadcast_shapes, common_shape, infer_sizes,
+    partial, shape_error, show_shape, span,
+};
 pub use tensor::{Scalar, Tensor};
-pub use types::{DType, Extent, MAX_RANK, Type};
+pub use types::{DType, Extent, MAX_RANK, Number, Storage, Type};
 pub use verify::{MAX_NESTING, verify};

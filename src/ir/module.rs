@@ -50,19 +50,7 @@ impl Inst {
 
     /// Whether the op itself may fail a check at run time, or never end. What is in its regions does not count.
     pub fn may_fail(&self, types: &[Type]) -> bool {
-        let mut operands = self.args.iter().map(|arg| &types[arg.index()]);
-        let is_dynamic = |ty: &Type| ty.shape.contains(&None);
-        match &self.op {
-            Op::Call { .. } | Op::While | Op::UpdateSlice { .. } | Op::ScatterAdd { .. } | Op::AddAlongAxis { .. } => {
-                true
-            }
-            Op::If | Op::For | Op::Dim { .. } | Op::Reduce { .. } | Op::Transpose { .. } | Op::Unsqueeze { .. } => {
-                false
-            }
-            op if op.reads_part() => true,
-            op if op.is_elementwise() && operands.clone().filter(|ty| ty.rank() > 0).count() < 2 => false,
-            op => op.dynamic_extent_count() > 0 || operands.any(is_dynamic),
-        }
+        self.op.may_fail(self.args.iter().map(|arg| &types[arg.index()]))
     }
 
     /// Visits its operands, and every value that its regions use.
@@ -143,14 +131,10 @@ impl Function {
         self.body.params.iter().map(|&param| self.ty(param).clone()).collect()
     }
 
-    /// The functions that it calls, once for each call.
+    /// The functions that it calls or has as rules, once for each op.
     pub fn callees(&self) -> Vec<FuncId> {
         let mut callees = Vec::new();
-        self.body.walk(&mut |inst| {
-            if let Op::Call { callee } = inst.op {
-                callees.push(callee);
-            }
-        });
+        self.body.walk(&mut |inst| callees.extend(inst.op.function()));
         callees
     }
 }

@@ -1,7 +1,7 @@
 //! The readable text of the IR. It loses nothing but spans, and also prints modules that do not verify.
 
 use super::{
-    Attr, DType, Dim, Function, IRModule, Inst, Op, Padding, Port, Region, Scalar, Signature, Tensor, Type, Value,
+    Attr, DType, Dim, Function, IRModule, Inst, Padding, Port, Region, Scalar, Signature, Tensor, Type, Value,
 };
 use rustc_hash::FxHashMap;
 use std::fmt::{self, Display, Formatter, Write};
@@ -50,7 +50,12 @@ fn name(text: &str) -> impl Display {
 impl Scalar {
     /// The positive quiet NaN with no payload, in a float type.
     pub fn nan(dtype: DType) -> Scalar {
-        Scalar { dtype, bits: if dtype == DType::F32 { 0x7fc0_0000 } else { 0x7ff8_0000_0000_0000 } }
+        let bits = match dtype {
+            DType::F32 => 0x7fc0_0000,
+            DType::F64 => 0x7ff8_0000_0000_0000,
+            DType::I32 | DType::I64 | DType::U8 | DType::Bool => unreachable!("`{dtype}` has no NaN"),
+        };
+        Scalar { dtype, bits }
     }
 
     /// As `Display`, but any NaN other than [`Scalar::nan`] shows its bits.
@@ -76,18 +81,6 @@ impl Port {
     /// The shape that a port has unless its text spells one out.
     pub fn shape_of(ty: &Type) -> Vec<Dim> {
         ty.shape.iter().map(|extent| extent.map_or(Dim::Unknown, Dim::Const)).collect()
-    }
-}
-
-impl Op {
-    /// The word in front of each of its regions.
-    pub fn region_words(&self) -> &'static [&'static str] {
-        match self {
-            Op::If => &["then", "else"],
-            Op::For => &["do"],
-            Op::While => &["cond", "do"],
-            _ => &[],
-        }
     }
 }
 

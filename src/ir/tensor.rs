@@ -1,6 +1,6 @@
 //! Concrete values, and the text that programs print for them.
 
-use super::{DType, Type};
+use super::{DType, Number, Type};
 use bytes::Bytes;
 use std::fmt;
 
@@ -26,21 +26,25 @@ impl Scalar {
             DType::F32 => (value as f32).into(),
             DType::F64 => (value as f64).into(),
             DType::Bool => (value != 0).into(),
-            _ => Scalar::from_bits(dtype, value as u64),
+            DType::I32 | DType::I64 | DType::U8 => Scalar::from_bits(dtype, value as u64),
         }
     }
 
     /// A real number, rounded to `dtype`, which is a float type.
     #[inline]
     pub fn float(dtype: DType, value: f64) -> Scalar {
-        debug_assert!(dtype.is_float());
-        if dtype == DType::F32 { (value as f32).into() } else { value.into() }
+        match dtype {
+            DType::F32 => (value as f32).into(),
+            DType::F64 => value.into(),
+            DType::I32 | DType::I64 | DType::U8 | DType::Bool => unreachable!("`{dtype}` is no float"),
+        }
     }
 
     /// The value of an integer or a `bool`.
     #[inline]
     pub fn as_i64(self) -> i64 {
-        if self.dtype == DType::I32 { i64::from(self.bits as i32) } else { self.bits as i64 }
+        let unused = if self.dtype.number() == Number::Signed { 64 - 8 * self.dtype.size() } else { 0 };
+        (self.bits << unused) as i64 >> unused
     }
 
     #[inline]
@@ -48,7 +52,7 @@ impl Scalar {
         match self.dtype {
             DType::F32 => f64::from(f32::from_bits(self.bits as u32)),
             DType::F64 => f64::from_bits(self.bits),
-            _ => self.as_i64() as f64,
+            DType::I32 | DType::I64 | DType::U8 | DType::Bool => self.as_i64() as f64,
         }
     }
 }
@@ -81,12 +85,12 @@ impl fmt::Display for Scalar {
             DType::F32 => write!(f, "{:?}", f32::from_bits(self.bits as u32)),
             DType::F64 => write!(f, "{:?}", f64::from_bits(self.bits)),
             DType::Bool => write!(f, "{}", self.bits != 0),
-            _ => write!(f, "{}", self.as_i64()),
+            DType::I32 | DType::I64 | DType::U8 => write!(f, "{}", self.as_i64()),
         }
     }
 }
 
-/// Row-major, little-endian elements. Cloning shares the bytes, which may be a mapped file.
+/// Row-major, little-endian elements. Cloning shares the bytes, which may be part of a file's.
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Tensor {
     dtype: DType,
@@ -144,10 +148,10 @@ impl Tensor {
         fn word<const N: usize>(data: &[u8], position: usize) -> [u8; N] {
             data.as_chunks().0[position]
         }
-        let bits = match self.dtype.size() {
-            8 => u64::from_le_bytes(word(&self.data, position)),
-            4 => u64::from(u32::from_le_bytes(word(&self.data, position))),
-            _ => u64::from(self.data[position]),
+        let bits = match self.dtype {
+            DType::F64 | DType::I64 => u64::from_le_bytes(word(&self.data, position)),
+            DType::F32 | DType::I32 => u64::from(u32::from_le_bytes(word(&self.data, position))),
+            DType::U8 | DType::Bool => u64::from(self.data[position]),
         };
         Scalar { dtype: self.dtype, bits }
     }

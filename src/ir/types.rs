@@ -15,32 +15,108 @@ pub enum DType {
     Bool,
 }
 
+/// What kind of number an element is.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Number {
+    Float,
+    Signed,
+    Unsigned,
+    Truth,
+}
+
+/// How an element lies in memory. Loads and stores match on this, and never on a size.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Storage {
+    /// Bit for bit as its compute type.
+    Full,
+    /// One byte, which a load extends with zeros. Each result is wrapped to it.
+    UnsignedByte,
+    /// One byte that is 0 or 1. In a vector it is a mask.
+    TruthByte,
+}
+
+/// The lane that holds an element while it is computed with. This decides how many go into a vector.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Compute {
+    F32,
+    F64,
+    I32,
+    I64,
+}
+
+impl Compute {
+    pub fn size(self) -> usize {
+        match self {
+            Compute::F32 | Compute::I32 => 4,
+            Compute::F64 | Compute::I64 => 8,
+        }
+    }
+
+    /// The signed integer that fills such a lane.
+    pub fn integer(self) -> DType {
+        match self {
+            Compute::F32 | Compute::I32 => DType::I32,
+            Compute::F64 | Compute::I64 => DType::I64,
+        }
+    }
+}
+
 impl DType {
     pub const ALL: [DType; 6] = [DType::F32, DType::F64, DType::I32, DType::I64, DType::U8, DType::Bool];
 
+    /// All that is known of a type.
+    #[inline(always)]
+    fn row(self) -> (&'static str, Number, Storage, Compute) {
+        match self {
+            DType::F32 => ("f32", Number::Float, Storage::Full, Compute::F32),
+            DType::F64 => ("f64", Number::Float, Storage::Full, Compute::F64),
+            DType::I32 => ("i32", Number::Signed, Storage::Full, Compute::I32),
+            DType::I64 => ("i64", Number::Signed, Storage::Full, Compute::I64),
+            DType::U8 => ("u8", Number::Unsigned, Storage::UnsignedByte, Compute::I32),
+            DType::Bool => ("bool", Number::Truth, Storage::TruthByte, Compute::I32),
+        }
+    }
+
     pub fn name(self) -> &'static str {
-        ["f32", "f64", "i32", "i64", "u8", "bool"][self as usize]
+        self.row().0
     }
 
     pub fn from_name(name: &str) -> Option<DType> {
         DType::ALL.into_iter().find(|dtype| dtype.name() == name)
     }
 
-    /// Bytes in memory. A `bool` is one byte, 0 or 1.
+    #[inline]
+    pub fn number(self) -> Number {
+        self.row().1
+    }
+
+    #[inline]
+    pub fn storage(self) -> Storage {
+        self.row().2
+    }
+
+    #[inline]
+    pub fn compute(self) -> Compute {
+        self.row().3
+    }
+
+    /// Bytes in memory, for addresses and files. Registers go by [`DType::compute`].
+    #[inline]
     pub fn size(self) -> usize {
-        match self {
-            DType::F64 | DType::I64 => 8,
-            DType::F32 | DType::I32 => 4,
-            DType::U8 | DType::Bool => 1,
+        match self.storage() {
+            Storage::Full => self.compute().size(),
+            Storage::UnsignedByte | Storage::TruthByte => 1,
         }
     }
 
+    #[inline]
     pub fn is_float(self) -> bool {
-        matches!(self, DType::F32 | DType::F64)
+        self.number() == Number::Float
     }
 
+    #[inline]
     pub fn is_integer(self) -> bool {
-        matches!(self, DType::I32 | DType::I64 | DType::U8)
+        matches!(self.number(), Number::Signed | Number::Unsigned)
     }
 }
 

@@ -15,7 +15,9 @@
 #[cfg(test)]
 mod tests;
 
-use super::{DType, Dim, Function, IRModule, Inst, MAX_RANK, Op, Port, Region, Signature, Type, Value, infer};
+use super::{
+    DType, Dim, Flow, FuncId, Function, IRModule, Inst, MAX_RANK, Op, Port, Region, Signature, Type, Value, infer,
+};
 use crate::diagnostics::{Code, Diagnostic, Span};
 use rustc_hash::FxHashSet;
 
@@ -112,7 +114,7 @@ fn verify_dim(dim: &Dim, name_count: usize, of_param: bool, depth: usize) -> Che
         }
         Dim::Unknown if of_param => fail(Code::CANNOT_INFER, "the shape of a parameter cannot depend on the data"),
         Dim::Binary(_, a, b) => [a, b].into_iter().try_for_each(|dim| verify_dim(dim, name_count, of_param, depth + 1)),
-        _ => Ok(()),
+        Dim::Const(_) | Dim::Name(_) | Dim::Unknown => Ok(()),
     }
 }
 
@@ -161,16 +163,9 @@ impl<'a> Verifier<'a> {
         self.define(&inst.results, if inst.op == Op::Watch { State::Watched } else { State::Visible })?;
         let results = self.types(&inst.results);
         let what = format_args!("the results of {name}");
-        match &inst.op {
-            Op::Call { callee } => {
-                let Some(callee) = self.module.functions.get(callee.index()) else {
-                    return fail(Code::UNDEFINED_NAME, format!("there is no function number {}", callee.0));
-                };
-                let params = Vec::from_iter(callee.body.params.iter().map(|&param| callee.ty(param)));
-                refine(format_args!("the arguments of `{}`", callee.name), &args, &params)?;
-                refine(what, &Vec::from_iter(&callee.result_types), &results)
-            }
-            Op::If => {
+        match inst.op.flow() {
+            Flow::Call(callee) => refine(what, &self.called(callee, &args)?, &results),
+            Flow::If => {
                 refine("the operands of if", &args, &[&Type::scalar(DType::Bool)])?;
                 for (region, yielded) in inst.regions.iter().zip(&yields) {
                     refine("the parameters of a branch", &self.types(&region.params), &[])?;
@@ -178,12 +173,35 @@ impl<'a> Verifier<'a> {
                 }
                 Ok(())
             }
-            Op::For | Op::While => refine(what, &self.carried(inst, &args, &yields)?, &results),
-            op => {
-                refine(what, &Vec::from_iter(&infer(op, &args)?), &results)?;
-                if let Op::Backward { outputs } = op { self.watched(&inst.args[2 * outputs..]) } else { Ok(()) }
+            Flow::For | Flow::While => refine(what, &self.carried(inst, &args, &yields)?, &results),
+            Flow::Straight => {
+                refine(what, &Vec::from_iter(&infer(&inst.op, &args)?), &results)?;
+                if let Op::CustomVjp { rule, outputs, inputs } = inst.op {
+                    return self.fits_as_rule(rule, &args, &results, &args[outputs..outputs + inputs]);
+                }
+                if let Op::Backward { outputs } = inst.op { self.watched(&inst.args[2 * outputs..]) } else { Ok(()) }
             }
         }
+    }
+
+    /// Checks the arguments of a call, and gives the declared results.
+    fn called(&self, callee: FuncId, args: &[&Type]) -> Checked<Vec<&'a Type>> {
+        let Some(callee) = self.module.functions.get(callee.index()) else {
+            return fail(Code::UNDEFINED_NAME, format!("there is no function number {}", callee.0));
+        };
+        let params = Vec::from_iter(callee.body.params.iter().map(|&param| callee.ty(param)));
+        refine(format_args!("the arguments of `{}`", callee.name), args, &params)?;
+        Ok(Vec::from_iter(&callee.result_types))
+    }
+
+    /// A rule takes the results in the place of the operands that they are. What it gives is checked when it runs.
+    fn fits_as_rule(&self, rule: FuncId, args: &[&Type], results: &[&Type], inputs: &[&Type]) -> Checked {
+        let given = self.called(rule, &[results, results, &args[results.len()..]].concat())?;
+        let may_be = |(a, b): (&&Type, &&Type)| infer(&Op::Perturb, &[a, b]).is_ok();
+        if given.len() == inputs.len() && given.iter().zip(inputs).all(may_be) {
+            return Ok(());
+        }
+        fail(Code::TYPE_MISMATCH, "a rule must give a cotangent of the type of each input")
     }
 
     /// Checks a loop, and gives the types that it carries.

@@ -2,9 +2,9 @@
 
 use super::{Lowered, Lowering, Unreachable};
 use crate::diagnostics::Code;
+use crate::forms::structured::{Integers, Op, Operand, Places};
 use crate::ir::{Compare, DType};
 use crate::numerics::{Arithmetic, Prim};
-use crate::structured::{Integers, Op, Operand};
 
 /// More elements than any address space holds. Below it, no size or offset overflows.
 const MAX_ELEMENTS: f64 = (1u64 << 46) as f64;
@@ -47,15 +47,21 @@ impl Lowering<'_> {
             return Ok(());
         }
         let mut message = Message { text, values };
-        message.write(&match self.sources.locate(self.out.span) {
+        if self.places == Places::Spelled {
+            message.write(&self.place());
+        }
+        self.out.push(Op::Check { holds, code, text: message.text, values: message.values }, Vec::new(), &[]);
+        if holds.as_int().is_some() { Err(Unreachable) } else { Ok(()) }
+    }
+
+    fn place(&self) -> String {
+        match self.sources.locate(self.out.span) {
             Some(place) => {
                 let quote = &place.line_text[..place.line_text.floor_char_boundary(MAX_QUOTE)];
                 format!("\n --> {}:{}:{}\n  | {quote}", place.file, place.line, place.column)
             }
             None => format!("\n --> in function `{}`", self.source.name),
-        });
-        self.out.push(Op::Check { holds, code, text: message.text, values: message.values }, Vec::new(), &[]);
-        if holds.as_int().is_some() { Err(Unreachable) } else { Ok(()) }
+        }
     }
 
     pub(super) fn check_at_least(&mut self, value: Operand, least: i64, why: &str) -> Lowered<()> {

@@ -1,9 +1,9 @@
 //! Elementwise ops, reductions, matrix products, and tensors made from their positions.
 
 use super::{Lowered, Lowering};
+use crate::forms::structured::{Integers, Kind, Operand, Order};
 use crate::ir::{DType, Op, Reduction};
 use crate::numerics;
-use crate::structured::{Integers, Kind, Operand, Order};
 
 impl Lowering<'_> {
     pub(super) fn elementwise(&mut self, op: &Op, args: &[Operand]) -> Lowered {

@@ -1,9 +1,9 @@
 //! Functions, calls, branches and loops.
 
 use super::{Lowered, Lowering, Unreachable};
+use crate::forms::structured::{Function, Op, Operand, Region};
 use crate::ir::{self, DType, FuncId, Scalar, Type};
 use crate::numerics;
-use crate::structured::{Function, Op, Operand, Region};
 
 impl Lowering<'_> {
     pub(super) fn function(mut self) -> Function {
@@ -30,11 +30,11 @@ impl Lowering<'_> {
 
     pub(super) fn control(&mut self, inst: &ir::Inst, args: &[Operand]) -> Vec<Operand> {
         let types = self.types(&inst.results);
-        let (op, regions) = match inst.op {
-            ir::Op::If => {
+        let (op, regions) = match inst.op.flow() {
+            ir::Flow::If => {
                 (Op::If(args[0]), inst.regions.iter().map(|branch| self.region(branch, &[], &types)).collect())
             }
-            ir::Op::For => {
+            ir::Flow::For => {
                 let initial = self.cast_all(&args[2..], &types);
                 let params = [&[Type::scalar(DType::I64)], &types[..]].concat();
                 (
@@ -42,7 +42,8 @@ impl Lowering<'_> {
                     vec![self.region(&inst.regions[0], &params, &types)],
                 )
             }
-            _ => {
+            ir::Flow::Straight | ir::Flow::Call(_) => unreachable!("it has no regions"),
+            ir::Flow::While => {
                 let initial = self.cast_all(args, &types);
                 let test = self.region(&inst.regions[0], &types, &[Type::scalar(DType::Bool)]);
                 (Op::While(initial), vec![test, self.region(&inst.regions[1], &types, &types)])
@@ -82,7 +83,7 @@ impl Lowering<'_> {
 
     fn canonical_nans(&mut self, x: Operand) -> Operand {
         let extents = self.out.extents(x);
-        if !self.out.ty(x).dtype.is_float() {
+        if !self.out.ty(x).dtype.is_float() || self.without_odd_nans.contains(&x) {
             return x;
         }
         if extents.is_empty() {

@@ -3,9 +3,9 @@
 use super::checks::Shown;
 use super::{Lowered, Lowering, tensor};
 use crate::diagnostics::Code;
+use crate::forms::structured::{Index, Integers, Kind, Op, Operand, Order};
 use crate::ir::{DType, Reduction};
-use crate::numerics::{Arithmetic, Prim};
-use crate::structured::{Index, Integers, Kind, Op, Operand, Order};
+use crate::numerics::{Arithmetic, Prim, accumulate};
 
 impl Lowering<'_> {
     pub(super) fn slice(&mut self, x: Operand, axes: &[usize], bounds: &[Operand], sizes: &[Operand]) -> Lowered {
@@ -106,7 +106,7 @@ impl Lowering<'_> {
                     let position = Index::At(nest.body.outer(position));
                     nest.load(source, [Index::Whole(0), position, Index::Whole(2)])
                 });
-                nest.body.plus(old, update)
+                accumulate(&mut nest.body, old, update)
             });
             out.insert(slabs, slab, vec![0.into(), index, 0.into()])
         });
@@ -132,7 +132,7 @@ impl Lowering<'_> {
             let row = out.times_plus(outer, shape[axis], index);
             let position = out.times_plus(row, after, inner);
             let (old, update) = (out.extract(elements, vec![position]), out.extract(updates, vec![nth]));
-            let sum = out.plus(old, update);
+            let sum = accumulate(out, old, update);
             out.insert(elements, sum, vec![position])
         });
         self.reshape(sums.into(), shape)

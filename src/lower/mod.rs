@@ -1,29 +1,33 @@
 //! Gives each op of the IR its run-time checks and its loop nests.
 //!
-//! Each op becomes nests of its own. Fusing them is the business of `kernels`.
+//! Each op becomes nests of its own. Fusing them is the business of `plan`.
 
 mod checks;
 mod compute;
 mod control;
 mod convolution;
 mod indexing;
+mod lines;
 mod pool;
 mod shape;
+mod transposed;
+mod window;
 
 use crate::diagnostics::Sources;
-use crate::ir::{self, IRModule, Op, Type};
+use crate::forms::structured::{self, Along, Builder, Operand, Places};
+use crate::ir::{
+    self, IRModule, Op, Type, composite_ops, control_ops, elementwise_ops, simple_ops, statement_ops, transform_ops,
+};
 use crate::numerics;
 use crate::numerics::composite::{self, TensorOps};
-use crate::passes;
-use crate::structured::{self, Builder, Operand};
+use rustc_hash::FxHashSet;
 
-/// `module` is verified, and autodiff has run. Run-time messages name a line if `sources` has it, else the function.
-pub fn lower(module: &IRModule, sources: &Sources) -> structured::Module {
-    let mut module = module.clone();
-    passes::prepare(&mut module);
+/// `module` is verified, autodiff has run, and nothing calls an entry.
+pub fn lower(module: &IRModule, sources: &Sources, places: Places) -> structured::Module {
     let lower_function = |source: &ir::Function| {
         let (out, values) = (Builder::new(source.name.clone()), vec![0.into(); source.types.len()]);
-        Lowering { module: &module, source, sources, out, values, op_name: "" }.function()
+        Lowering { module, source, sources, places, out, values, without_odd_nans: FxHashSet::default(), op_name: "" }
+            .function()
     };
     structured::Module { functions: module.functions.iter().map(lower_function).collect() }
 }
@@ -37,9 +41,12 @@ struct Lowering<'a> {
     module: &'a IRModule,
     source: &'a ir::Function,
     sources: &'a Sources,
+    places: Places,
     out: Builder,
     /// By value of `source`.
     values: Vec<Operand>,
+    /// The tensors whose NaNs are all the canonical one already.
+    without_odd_nans: FxHashSet<Operand>,
     /// Of the instruction in hand, for messages.
     op_name: &'static str,
 }
@@ -57,7 +64,10 @@ impl Lowering<'_> {
             }
             Op::Call { callee } => Ok(self.call(*callee, &args)),
             Op::If | Op::For | Op::While => Ok(self.control(inst, &args)),
-            op => Ok(vec![self.pure(op, &args)?]),
+            Op::Keep | Op::CustomVjp { .. } | transform_ops!() => {
+                unreachable!("a pass has removed `{}`", inst.op.name())
+            }
+            simple_ops!() | composite_ops!() => Ok(vec![self.pure(&inst.op, &args)?]),
         }
     }
 
@@ -79,9 +89,19 @@ impl Lowering<'_> {
             Op::Const { value } => {
                 Ok(value.as_scalar().map_or_else(|| self.out.constant_tensor(value.clone()), Operand::Const))
             }
-            Op::StopGradient | Op::Watch => Ok(args[0]),
-            Op::Unary(_) | Op::Binary(_) | Op::Compare(_) | Op::Where | Op::Cast { .. } => self.elementwise(op, args),
+            Op::StopGradient | Op::Watch | Op::Checkpoint { .. } => Ok(args[0]),
+            elementwise_ops!() => self.elementwise(op, args),
             Op::Reduce { kind, axes, keepdims } => self.reduce(*kind, args[0], axes, *keepdims),
+            &Op::CumSum { axis, reverse } => {
+                self.along(if reverse { Along::SumBackwards } else { Along::Sum }, axis, args)
+            }
+            &Op::CumProd { axis } => self.along(Along::Product, axis, args),
+            &Op::Recurrence { axis, reverse } => {
+                self.along(if reverse { Along::RecurrenceBackwards } else { Along::Recurrence }, axis, args)
+            }
+            &Op::Sort { axis } => self.along(Along::Sort, axis, args),
+            &Op::ArgSort { axis } => self.argsort(args[0], axis),
+            Op::TopK { .. } => self.top_k(args[0], sizes[0]),
             Op::Matmul | Op::Dot => self.product(args[0], args[1]),
             Op::Arange { .. } => self.arange(&sizes),
             Op::Rand { dtype, .. } | Op::Randn { dtype, .. } => self.random(op, *dtype, args[0], &sizes),
@@ -99,19 +119,24 @@ impl Lowering<'_> {
             Op::ScatterAdd { axis } => self.scatter_add(args[0], args[1], args[2], *axis),
             Op::TakeAlongAxis { axis } => self.take_along_axis(args[0], args[1], *axis),
             Op::AddAlongAxis { axis } => self.add_along_axis(args[0], args[1], args[2], *axis),
-            Op::Conv2d { strides, padding } => self.conv(args[0], args[1], *strides, *padding),
-            Op::Conv2dGradInput { strides, padding, .. } => {
-                self.conv_grad_input(args[0], args[1], &sizes, *strides, *padding)
-            }
-            Op::Conv2dGradFilter { strides, padding, .. } => {
-                self.conv_grad_filter(args[0], args[1], &sizes, *strides, *padding)
+            Op::Conv { window } => self.conv(args[0], args[1], window),
+            Op::ConvTranspose { window, .. } => self.conv_transpose(args[0], args[1], &sizes, window),
+            Op::ConvGradFilter { window, .. } => self.conv_grad_filter(args[0], args[1], &sizes, window),
+            Op::Conv2d { .. } | Op::Conv2dGradInput { .. } | Op::Conv2dGradFilter { .. } => {
+                let dynamic = op.extents().iter().zip(&sizes).filter(|(extent, _)| extent.is_none());
+                self.pure(
+                    &op.over_any_axes(),
+                    &Vec::from_iter(args.iter().chain(dynamic.map(|(_, size)| size)).copied()),
+                )
             }
             Op::MaxPool { pool } => self.max_pool(args[0], pool),
             Op::MaxPoolGrad { pool } => self.max_pool_grad(args[0], args[1], pool),
             Op::MaxPoolPick { pool } => self.max_pool_pick(args[0], args[1], pool),
             Op::AvgPool { pool } => self.avg_pool(args[0], pool),
             Op::AvgPoolGrad { pool, .. } => self.avg_pool_grad(args[0], &sizes, pool),
-            _ => unreachable!("`{}` is not a simple op with one result", op.name()),
+            composite_ops!() | transform_ops!() | statement_ops!() | control_ops!() => {
+                unreachable!("`{}` is not a simple op with one result", op.name())
+            }
         }
     }
 }

@@ -2,11 +2,11 @@
 //!
 //! Padding is never made: a position outside the image is clamped into it, and what is read there is discarded.
 
-use super::convolution::Slide;
+use super::window::Slide;
 use super::{Lowered, Lowering};
-use crate::ir::{Compare, DType, Padding, Pool, Reduction, Scalar};
+use crate::forms::structured::{BodyBuilder, Index, Integers, Kind, Nest, NodeId, Operand, Order};
+use crate::ir::{Compare, DType, Padding, Pool, Reduction, Scalar, Window};
 use crate::numerics::{self, Arithmetic, Prim};
-use crate::structured::{BodyBuilder, Index, Integers, Kind, Nest, NodeId, Operand, Order};
 
 struct Pooling {
     image: [Operand; 4],
@@ -87,7 +87,9 @@ impl Lowering<'_> {
                 .iter()
                 .try_for_each(|&extent| self.check_at_least(extent, 1, "a side of the image is empty"))?;
         }
-        let slides = self.slides(image, pool.window.map(Operand::from), pool.strides, pool.padding)?;
+        let slides =
+            self.slides(image, &pool.window.map(Operand::from), &Window::planar(pool.strides, pool.padding))?;
+        let slides = [slides[0], slides[1]];
         let result = [image[0], slides[0].positions, slides[1].positions, image[3]];
         self.check_size(&result)?;
         Ok(Pooling { image: [image[0], image[1], image[2], image[3]], result, slides })

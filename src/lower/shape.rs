@@ -3,7 +3,7 @@
 use super::checks::Shown;
 use super::{Lowered, Lowering, tensor};
 use crate::diagnostics::Code;
-use crate::structured::{Index, Integers, Operand};
+use crate::forms::structured::{Index, Integers, Operand};
 
 impl Lowering<'_> {
     /// `x` under new extents. Each of its axes runs along an axis of the result, or stays at 0.

@@ -1,6 +1,9 @@
 //! The ops that are defined by simpler ops on whole tensors.
 
-use crate::ir::{Binary, Compare, DType, Extent, Op, Reduction, Scalar, Type, Unary};
+use crate::ir::{
+    Binary, Compare, DType, Extent, Op, Reduction, Scalar, Type, Unary, control_ops, simple_ops, statement_ops,
+    transform_ops,
+};
 
 /// Whatever computes ops, or writes them down.
 pub trait TensorOps {
@@ -26,7 +29,8 @@ pub fn decompose<T: TensorOps>(ops: &mut T, op: &Op, args: &[T::Value]) -> Optio
         Op::ArgMax { axis } => steps.position_of(Reduction::Max, axis),
         Op::ArgMin { axis } => steps.position_of(Reduction::Min, axis),
         Op::Dot if args.iter().all(|arg| steps.ops.ty(arg).rank() == 1) => steps.inner_product(&args[1]),
-        _ => return None,
+        Op::NextSeed => steps.scalar(1i64.into()).and_then(|one| steps.binary(Binary::Add, x.clone(), one)),
+        simple_ops!() | transform_ops!() | statement_ops!() | control_ops!() => return None,
     })
 }
 

@@ -2,28 +2,40 @@
 
 use super::num::{Num, compute};
 use super::{Arithmetic, MathFn, Prim, exponential, gelu};
-use crate::ir::{Binary, Compare, DType, Op, Reduction, Scalar, Unary};
+use crate::ir::{Binary, Compare, DType, Number, Op, Reduction, Scalar, Unary};
+use crate::ir::{composite_ops, control_ops, primitive_ops, statement_ops, transform_ops};
 
 /// One element of an elementwise op's result.
 #[inline]
 pub fn elementwise<A: Arithmetic>(machine: &mut A, op: &Op, args: &[A::Value]) -> A::Value {
-    match (op, args) {
-        (&Op::Unary(kind), &[x]) => compute(machine, [x], |[x]| unary(kind, x)),
-        (&Op::Binary(kind), &[a, b]) => compute(machine, [a, b], |[a, b]| binary(kind, a, b)),
-        (&Op::Compare(relation), &[a, b]) => compute(machine, [a, b], |[a, b]| compare(relation, a, b)),
-        (&Op::Cast { dtype }, &[x]) => compute(machine, [x], |[x]| cast(x, dtype)),
-        (Op::Where, [_, _, _]) => machine.prim(Prim::Select, args),
-        _ => unreachable!("`{}` of {} operands is not elementwise", op.name(), args.len()),
+    match *op {
+        Op::Unary(kind) => compute(machine, [args[0]], |[x]| unary(kind, x)),
+        Op::Binary(kind) => compute(machine, [args[0], args[1]], |[a, b]| binary(kind, a, b)),
+        Op::Compare(relation) => compute(machine, [args[0], args[1]], |[a, b]| compare(relation, a, b)),
+        Op::Cast { dtype } => compute(machine, [args[0]], |[x]| cast(x, dtype)),
+        Op::Where => machine.prim(Prim::Select, args),
+        Op::Fma => machine.prim(Prim::Fma, args),
+        Op::Bitcast { dtype } => {
+            let x = canonical_nan(machine, args[0]);
+            machine.prim(Prim::Bitcast(dtype), &[x])
+        }
+        Op::Reduce { .. }
+        | primitive_ops!()
+        | composite_ops!()
+        | transform_ops!()
+        | statement_ops!()
+        | control_ops!() => {
+            unreachable!("`{}` is not elementwise", op.name())
+        }
     }
 }
 
 /// `x`, with any NaN made the positive quiet NaN with no payload.
 pub fn canonical_nan<A: Arithmetic>(machine: &mut A, x: A::Value) -> A::Value {
-    let nan = match machine.dtype(x) {
-        DType::F32 => Scalar::from_bits(DType::F32, 0x7fc0_0000),
-        DType::F64 => Scalar::from_bits(DType::F64, 0x7ff8 << 48),
-        _ => return x,
-    };
+    if !machine.dtype(x).is_float() {
+        return x;
+    }
+    let nan = Scalar::nan(machine.dtype(x));
     compute(machine, [x], |[x]| x.nan().select(x.constant(nan), x))
 }
 
@@ -48,6 +60,12 @@ pub fn combine<A: Arithmetic>(machine: &mut A, kind: Reduction, a: A::Value, b: 
     }
 }
 
+/// One step of a scatter: the sum of two numbers, or whether either of two `bool`s holds.
+pub fn accumulate<A: Arithmetic>(machine: &mut A, a: A::Value, b: A::Value) -> A::Value {
+    let prim = if machine.dtype(a) == DType::Bool { Prim::Or } else { Prim::Add };
+    machine.prim(prim, &[a, b])
+}
+
 /// The least and the greatest value of a type.
 fn range(dtype: DType) -> [Scalar; 2] {
     match dtype {
@@ -63,7 +81,7 @@ fn unary<A: Arithmetic>(kind: Unary, x: Num<A>) -> Num<A> {
     match kind {
         Unary::Neg => -x,
         Unary::Not => !x,
-        Unary::Abs | Unary::Relu if x.dtype() == DType::U8 => x,
+        Unary::Abs | Unary::Relu if x.dtype().number() == Number::Unsigned => x,
         Unary::Abs if x.dtype().is_float() => x.abs(),
         Unary::Abs => x.lt(0).select(-x, x),
         Unary::Relu => x.le(0).select(0, x),
@@ -75,9 +93,20 @@ fn unary<A: Arithmetic>(kind: Unary, x: Num<A>) -> Num<A> {
         Unary::Erf => x.apply(MathFn::Erf),
         Unary::Tanh => x.apply(MathFn::Tanh),
         Unary::Sigmoid => exponential::sigmoid(x),
+        Unary::SechSquared => exponential::sech_squared(x),
         Unary::Gelu => gelu::exact(x),
         Unary::GeluTanh => gelu::approximate(x),
+        Unary::Floor | Unary::Ceil | Unary::Trunc | Unary::Round if x.dtype().is_integer() => x,
+        Unary::Floor => floor(x),
+        Unary::Ceil => -floor(-x),
+        Unary::Trunc => x.lt(0).select(-floor(-x), floor(x)),
+        Unary::Round => x.unary(Prim::Round),
     }
+}
+
+fn floor<A: Arithmetic>(x: Num<A>) -> Num<A> {
+    let nearest = x.unary(Prim::Round);
+    nearest.gt(x).select(nearest - 1.0, nearest)
 }
 
 #[inline]
@@ -91,7 +120,7 @@ fn binary<'a, A: Arithmetic>(kind: Binary, a: Num<'a, A>, b: Num<'a, A>) -> Num<
         Binary::Div if dtype.is_float() => a / b,
         Binary::Rem if dtype.is_float() => a.apply_with(MathFn::Rem, b),
         Binary::Div | Binary::Rem => {
-            let traps = if dtype == DType::U8 { b.eq(0) } else { b.eq(0) | b.eq(-1) };
+            let traps = if dtype.number() == Number::Unsigned { b.eq(0) } else { b.eq(0) | b.eq(-1) };
             let divisor = traps.select(1, b);
             // By 0 and by -1, the product is the quotient that we want.
             if kind == Binary::Div { traps.select(a * b, a / divisor) } else { a % divisor }
@@ -109,7 +138,7 @@ fn binary<'a, A: Arithmetic>(kind: Binary, a: Num<'a, A>, b: Num<'a, A>) -> Num<
         Binary::Or | Binary::Maximum => a | b,
         Binary::Xor => a ^ b,
         Binary::Shl => a << shift_count(),
-        Binary::Shr if dtype == DType::U8 => a.shr_logical(shift_count()),
+        Binary::Shr if dtype.number() == Number::Unsigned => a.shr_logical(shift_count()),
         Binary::Shr => a >> shift_count(),
         Binary::MulAbsorb => a.eq(0).select(a, a * b),
         Binary::DivAbsorb => a.eq(0).select(a, a / b),
@@ -141,6 +170,6 @@ fn cast<A: Arithmetic>(x: Num<A>, to: DType) -> Num<A> {
             let truncated = x.greater(least.as_f64()).convert(to);
             x.nan().select(0, x.ge(-least.as_f64()).select(x.constant(greatest), truncated))
         }
-        _ => x.convert(to),
+        DType::F32 | DType::F64 | DType::I32 | DType::I64 | DType::U8 => x.convert(to),
     }
 }

@@ -1,9 +1,9 @@
 //! `exp`, and the functions that are made from its parts.
 
-use super::Arithmetic;
 use super::coefficients::{DECAY, EXP, EXPM1, HALF_EXPM1, LN_2};
 use super::float::power_of_two;
 use super::num::{Num, compute};
+use super::{Arithmetic, MathFn};
 use crate::ir::DType;
 use std::f64::consts::LOG2_E;
 
@@ -71,6 +71,12 @@ pub(super) fn sigmoid<A: Arithmetic>(x: Num<A>) -> Num<A> {
     // The largest of the three terms is added last, so that only that addition rounds by much.
     let one = power_of_two(SHIFT);
     power / (expm1.fma(one, power.lesser(one)) + power.greater(one))
+}
+
+/// `4 e / (1 + e)^2`, where `e = exp(-2|x|)`. Nothing cancels, as it does in `1 - tanh(x)^2`.
+pub(super) fn sech_squared<A: Arithmetic>(x: Num<A>) -> Num<A> {
+    let e = (x.abs() * -2.0).apply(MathFn::Exp);
+    e * 4.0 / e.fma(e + 2.0, 1.0)
 }
 
 /// `x - n * scale * ln 2`. The first step is exact.

@@ -8,6 +8,7 @@ mod exponential;
 mod float;
 mod functions;
 mod gelu;
+pub mod lines;
 mod logarithm;
 mod num;
 pub mod order;
@@ -19,7 +20,7 @@ mod tests;
 mod traits;
 mod trigonometry;
 
-pub use elementwise::{canonical_nan, combine, elementwise, identity};
+pub use elementwise::{accumulate, canonical_nan, combine, elementwise, identity};
 pub use evaluator::Evaluator;
 pub use exponential::decay;
 pub use functions::expand;

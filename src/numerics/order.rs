@@ -26,7 +26,7 @@ const MAX_LANES: usize = 32;
 
 /// How many interleaved accumulators a block of a row has: 128 bytes of floats.
 pub fn lanes(dtype: DType) -> usize {
-    if dtype.size() == 8 { MAX_LANES / 2 } else { MAX_LANES }
+    if dtype.compute().size() == 8 { MAX_LANES / 2 } else { MAX_LANES }
 }
 
 /// `fma(sum, k)` adds term `k`. Chains start at `zero`, and their sums are added in order.

@@ -64,18 +64,20 @@ macro_rules! float_prim {
             Prim::Compare(relation) => relation.holds(a, arg(1)).into(),
             Prim::Convert(to) if to.is_float() => Scalar::float(to, a.into()),
             Prim::Convert(to) => Scalar::int(to, a as i64),
-            prim => unreachable!("{prim:?} takes no floats"),
+            Prim::Rem | Prim::And | Prim::Or | Prim::Xor | Prim::Shl | Prim::Shr | Prim::ShrLogical => {
+                unreachable!("{:?} takes no floats", $prim)
+            }
+            Prim::Select | Prim::Bitcast(_) => unreachable!("{:?} looks at no value", $prim),
         }
     }};
 }
 
 impl Prim {
     pub fn result_dtype(self, last_operand: DType) -> DType {
-        match self {
-            Prim::Compare(_) => DType::Bool,
-            Prim::Convert(dtype) | Prim::Bitcast(dtype) => dtype,
-            _ => last_operand,
+        if let Prim::Convert(dtype) | Prim::Bitcast(dtype) = self {
+            return dtype;
         }
+        if let Prim::Compare(_) = self { DType::Bool } else { last_operand }
     }
 
     /// Outside an operation's conditions it returns some value, and never panics.
@@ -88,7 +90,7 @@ impl Prim {
             (_, DType::F64) => float_prim!(self, args, f64),
             (Prim::Convert(dtype), _) => Scalar::int(dtype, args[0].as_i64()),
             (Prim::Compare(relation), _) => relation.holds(args[0].as_i64(), args[1].as_i64()).into(),
-            (_, dtype) => {
+            (_, dtype @ (DType::I32 | DType::I64 | DType::U8 | DType::Bool)) => {
                 let (a, b) = (args[0].as_i64(), args[1].as_i64());
                 let result = match self {
                     Prim::Add => a.wrapping_add(b),
@@ -104,7 +106,12 @@ impl Prim {
                     Prim::Shl => a.wrapping_shl(b as u32),
                     Prim::Shr => a.wrapping_shr(b as u32),
                     Prim::ShrLogical => args[0].bits.wrapping_shr(b as u32) as i64,
-                    prim => unreachable!("{prim:?} takes no integers"),
+                    Prim::Neg | Prim::Abs | Prim::Sqrt | Prim::Round | Prim::Fma => {
+                        unreachable!("{self:?} takes no integers")
+                    }
+                    Prim::Compare(_) | Prim::Select | Prim::Convert(_) | Prim::Bitcast(_) => {
+                        unreachable!("it has its own arm")
+                    }
                 };
                 Scalar::from_bits(dtype, result as u64)
             }

@@ -250,6 +250,31 @@ fn random_numbers_have_their_distributions() {
     }
 }
 
+#[test]
+fn sech_squared_is_accurate_into_the_tails() {
+    for (dtype, end) in [(DType::F32, 43.0), (DType::F64, 350.0)] {
+        for step in -500..=500 {
+            let x = rounded(dtype, f64::from(step) / 500.0 * end);
+            let (found, right) = (unary(Unary::SechSquared, x).as_f64(), libm::cosh(x.as_f64()).powi(-2));
+            let epsilon = if dtype == DType::F32 { f32::EPSILON.into() } else { f64::EPSILON };
+            assert!((found / right - 1.0).abs() < 6.0 * epsilon, "{found} at {x}, not {right}");
+        }
+    }
+}
+
+#[test]
+fn rounding_is_exact() {
+    let corners = [0.0, 0.3, 0.5, 0.7, 1.5, 2.5, 8388607.5, 4503599627370495.5, 1e300, f64::INFINITY];
+    let kinds = [Unary::Floor, Unary::Ceil, Unary::Trunc, Unary::Round];
+    for dtype in FLOATS {
+        let corners = corners.iter().flat_map(|&x| [x, -x]).map(|x| Scalar::float(dtype, x));
+        for x in corners.chain(samples(dtype, 200)).filter(|x| !x.as_f64().is_nan()) {
+            let exact = [f64::floor, f64::ceil, f64::trunc, f64::round_ties_even].map(|round| round(x.as_f64()));
+            assert_eq!(kinds.map(|kind| unary(kind, x)), exact.map(|y| Scalar::float(dtype, y)), "{x}");
+        }
+    }
+}
+
 /// Programs count on these bits. If this fails, a change has altered them.
 #[test]
 fn the_released_bits_stay_as_they_are() {
@@ -257,7 +282,7 @@ fn the_released_bits_stay_as_they_are() {
     for dtype in FLOATS {
         let samples = samples(dtype, 200);
         for (at, pair) in (0i64..).zip(samples.windows(2)) {
-            let kinds = Unary::ALL.iter().filter(|kind| kind.accepts(dtype));
+            let kinds = Unary::ALL.iter().filter(|&&kind| kind.accepts(dtype) && kind < Unary::SechSquared);
             let (seed, position) = (Scalar::from(pair[0].bits as i64), Scalar::from(at << 25));
             let random = [uniform, normal].map(|draw| draw(&mut Evaluator, dtype, seed, position));
             let results = kinds.map(|&kind| unary(kind, pair[0])).chain([binary(Binary::Pow, pair[0], pair[1])]);

@@ -1,8 +1,8 @@
 //! Passes from IR to IR. Each takes a module that verifies, and leaves one.
 
 mod autodiff;
-mod call_graph;
 mod canonical;
+mod draws;
 mod names;
 mod prepare;
 mod specialize;
@@ -10,7 +10,7 @@ mod specialize;
 mod testing;
 
 pub use autodiff::{differentiate, return_gradients};
-pub use call_graph::{CallGraph, recursive_functions, strongly_connected};
-pub use canonical::{Guards, canonicalize, normalize, optimize, remove_dead_code};
+pub use canonical::{canonicalize, keep_checks, keep_checks_where, normalize, optimize, remove_dead_code};
+pub use draws::{SeedUse, refuse_draws_in_rules, refuse_unseeded_draws, thread_seeds};
 pub use prepare::prepare;
 pub use specialize::{bind, pin_dims};

@@ -1,7 +1,7 @@
 //! The names of functions and of what entries take.
 
 use crate::diagnostics::{Code, Diagnostic, Span};
-use crate::ir::{FuncId, Function, IRModule, Op};
+use crate::ir::{FuncId, Function, IRModule};
 use rustc_hash::FxHashMap;
 
 /// The names in use, each with the last number that was tried after it.
@@ -38,7 +38,7 @@ pub fn detach_entries(module: &mut IRModule) {
     }
     for function in &mut module.functions {
         function.body.walk_mut(&mut |inst| {
-            if let Op::Call { callee } = &mut inst.op {
+            if let Some(callee) = inst.op.function_mut() {
                 *callee = *copies.get(callee).unwrap_or(callee);
             }
         });

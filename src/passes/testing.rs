@@ -1,9 +1,9 @@
 //! For the passes' tests: modules from source, and what they do when they run.
 
-use super::{canonicalize, differentiate};
-use crate::backend::interp;
+use super::{canonicalize, differentiate, keep_checks};
 use crate::diagnostics::{Diagnostic, FileId, Sources, Span};
-use crate::frontend::{self, Entries, Imported, Importer};
+use crate::front::mind::{self, Entries, Imported, Importer};
+use crate::interp;
 use crate::ir::{DType, IRModule, Inst, Scalar, Tensor, verify};
 
 struct NoImports;
@@ -19,9 +19,11 @@ impl Importer for NoImports {
 pub fn compile(source: &str) -> IRModule {
     let (mut sources, mut diagnostics) = (Sources::default(), Vec::new());
     let file = sources.add("test.mind", source);
-    let module =
-        frontend::compile(&mut sources, file, &Entries::Named(vec!["f".into()]), &mut NoImports, &mut diagnostics);
-    after(&module.unwrap_or_else(|| panic!("{diagnostics:#?}")), |module| differentiate(module).unwrap())
+    let module = mind::compile(&mut sources, file, &Entries::Named(vec!["f".into()]), &mut NoImports, &mut diagnostics);
+    after(&module.unwrap_or_else(|| panic!("{diagnostics:#?}")), |module| {
+        keep_checks(module);
+        differentiate(module).unwrap()
+    })
 }
 
 /// The canonical form of what the pass makes of the module.
@@ -42,7 +44,7 @@ pub fn assert_verifies(module: &IRModule) {
 /// What `f` prints, then its results or its error code.
 pub fn outcome(module: &IRModule, args: &[Tensor]) -> String {
     let mut printed = Vec::new();
-    let ending = match interp::run(module, module.entry("f").unwrap(), args, &Sources::default(), &mut printed) {
+    let ending = match interp::run(module, module.entry("f").unwrap(), args, &mut printed) {
         Ok(results) => results.iter().map(Tensor::to_string).collect::<Vec<_>>().join(" "),
         Err(error) => error.code.to_string(),
     };

@@ -7,6 +7,14 @@ pub struct File {
     pub items: Vec<Item>,
     /// The statements outside any function.
     pub main: Block,
+    /// Every attribute in the file, wherever it stands.
+    pub attributes: Vec<Attribute>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Attribute {
+    pub name: Ident,
+    pub has_arguments: bool,
 }
 
 #[derive(Clone, Debug)]
@@ -29,11 +37,13 @@ pub enum ItemKind {
     Struct(Struct),
     Alias(Alias),
     Const(Const),
-    /// `import "file";`. Imports of built-in modules leave nothing in the tree.
+    /// `import "file";`.
     Import {
         path: String,
         span: Span,
     },
+    /// `import std.a;` or `import std.{a, b};`. Imports of other built-in modules leave nothing in the tree.
+    LibraryImport(Vec<Ident>),
 }
 
 /// A function or a closure.
@@ -51,11 +61,13 @@ pub struct Param {
     pub pattern: Pattern,
     /// Only a closure's parameters may go without.
     pub ty: Option<Type>,
+    pub default: Option<Expr>,
 }
 
 #[derive(Clone, Debug)]
 pub struct Struct {
     pub name: Ident,
+    pub generics: Vec<Ident>,
     pub fields: Vec<(Ident, Type)>,
 }
 
@@ -82,6 +94,8 @@ pub struct Type {
 pub enum TypeKind {
     /// A dtype, a struct, an alias, a type parameter, `unit` or a bare `Tensor`.
     Named(String),
+    /// A generic struct with its arguments.
+    Applied(String, Vec<Type>),
     Tensor {
         dtype: Ident,
         dims: Vec<Expr>,
@@ -167,6 +181,8 @@ pub enum ExprKind {
     /// `loop` is `while true`.
     While(Box<Expr>, Block),
     For(Pattern, Box<Iterable>, Block),
+    /// `const if` or `const for`, which run at compile time.
+    Const(Box<Expr>),
     Break,
     Continue,
     Return(Option<Box<Expr>>),
@@ -183,7 +199,13 @@ pub enum Iterable {
 #[derive(Clone, Debug)]
 pub enum Index {
     At(Expr),
-    Slice { start: Option<Box<Expr>>, end: Option<Box<Expr>>, step: Option<Box<Expr>> },
+    /// `...`
+    Rest,
+    Slice {
+        start: Option<Box<Expr>>,
+        end: Option<Box<Expr>>,
+        step: Option<Box<Expr>>,
+    },
 }
 
 #[derive(Clone, Debug)]
@@ -240,7 +262,7 @@ impl Item {
             | ItemKind::Struct(Struct { name, .. })
             | ItemKind::Alias(Alias { name, .. })
             | ItemKind::Const(Const { name, .. }) => Some(name),
-            ItemKind::Import { .. } => None,
+            ItemKind::Import { .. } | ItemKind::LibraryImport(_) => None,
         }
     }
 }

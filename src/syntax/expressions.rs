@@ -1,9 +1,10 @@
 //! Expressions, by precedence climbing.
 
-use super::ast::{Argument, BinaryOp, Block, Expr, ExprKind, Function, Ident, Index, Iterable, Param, UnaryOp};
+use super::ast::{Argument, BinaryOp, Expr, ExprKind, Function, Ident, Index, Param, UnaryOp};
+use super::control::block_of;
 use super::lexer::Kind;
-use super::literals;
 use super::parser::{Context, Parsed, Parser};
+use super::{POWER_HINT, literals};
 use crate::diagnostics::{Code, Diagnostic, Span};
 
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
@@ -29,10 +30,6 @@ fn level(op: BinaryOp) -> Level {
     }
 }
 
-fn block_of(tail: Expr) -> Block {
-    Block { statements: Vec::new(), span: tail.span, tail: Some(Box::new(tail)) }
-}
-
 impl Parser<'_> {
     pub fn expr(&mut self) -> Parsed<Expr> {
         self.nested(|parser| {
@@ -43,12 +40,13 @@ impl Parser<'_> {
 
     /// As in Rust, a block at the start of a statement is not called or indexed by what follows it.
     pub fn statement_expr(&mut self) -> Parsed<Expr> {
-        if !["if", "while", "for", "{"].contains(&self.word()) {
+        if !["if", "while", "for", "{"].contains(&self.word()) && !self.at_const_control() {
             return self.expr();
         }
         self.nested(|parser| {
             let mut first = parser.primary()?;
-            if !matches!(first.kind, ExprKind::If(_, _, Some(_)) | ExprKind::Block(_)) {
+            let bare = if let ExprKind::Const(inner) = &first.kind { inner } else { &first };
+            if !matches!(bare.kind, ExprKind::If(_, _, Some(_)) | ExprKind::Block(_)) {
                 return Ok(first);
             }
             if parser.at(".") || parser.at("as") {
@@ -70,27 +68,48 @@ impl Parser<'_> {
         }
     }
 
-    /// Takes the operators that bind tighter than `above`. Also gives the level of the last one.
-    fn chain(&mut self, first: Expr, above: Level) -> Parsed<(Expr, Option<Level>)> {
+    /// Takes the operators that bind tighter than `above`. Also gives the last one.
+    fn chain(&mut self, first: Expr, above: Level) -> Parsed<(Expr, Option<BinaryOp>)> {
         let mut rest = Vec::new();
         let mut last = None;
         while let Some(op) = self.next_operator().filter(|&op| level(op) > above) {
             let span = self.advance();
-            if level(op) == Level::Comparison && last == Some(Level::Comparison) {
-                let error = Diagnostic::error(Code::SYNTAX, span, "comparisons cannot be chained");
-                return Err(self.report(error.help("join them with `&&`")));
-            }
+            self.check_operator(op, span, last)?;
             let operand = self.operand()?;
+            if op == BinaryOp::BitXor && self.looks_like_power(rest.is_empty().then_some(&first), &operand) {
+                let warning = Diagnostic::warning(span, "`^` is the exclusive or, not a power");
+                self.warn(warning.help(POWER_HINT).help("to keep it, write the number in hexadecimal"));
+            }
             let (right, inner) = self.chain(operand, level(op))?;
-            if level(op) == Level::Sum && [last, inner].contains(&Some(Level::Bits)) {
+            if level(op) == Level::Sum && [last, inner].into_iter().flatten().any(|op| level(op) == Level::Bits) {
                 let warning = Diagnostic::warning(span, "bit operators bind tighter than `+` and `-`, unlike in C");
                 self.warn(warning.help("add parentheses"));
             }
-            last = Some(level(op));
+            last = Some(op);
             rest.push((op, right));
         }
         let start = first.span;
         Ok((if rest.is_empty() { first } else { self.finish(ExprKind::Binary(Box::new(first), rest), start) }, last))
+    }
+
+    /// Refuses an operator that has just been taken, if a reader could mistake how it groups with the one before it.
+    fn check_operator(&mut self, op: BinaryOp, span: Span, before: Option<BinaryOp>) -> Parsed<()> {
+        let beside = before.filter(|&before| level(before) == level(op));
+        let (span, message, help) = match level(op) {
+            Level::Comparison if beside.is_some() => (span, "comparisons cannot be chained", "join them with `&&`"),
+            Level::Bits if beside.is_some_and(|before| before != op) => {
+                (span, "different bit operators need parentheses", "write `a | (b << 3)` or `(a | b) << 3`")
+            }
+            _ if op == BinaryOp::Mul && self.at("*") => (span.to(self.span()), "there is no operator `**`", POWER_HINT),
+            _ => return Ok(()),
+        };
+        Err(self.report(Diagnostic::error(Code::SYNTAX, span, message).help(help)))
+    }
+
+    /// As in `n ^ 2`, `2 ^ 8` and `10 ^ k`.
+    fn looks_like_power(&self, base: Option<&Expr>, exponent: &Expr) -> bool {
+        base.is_some_and(|base| ["2", "10"].contains(&self.source(base.span)))
+            || ["2", "3"].contains(&self.source(exponent.span))
     }
 
     fn operand(&mut self) -> Parsed<Expr> {
@@ -172,6 +191,9 @@ impl Parser<'_> {
         let bound = |parser: &mut Self| {
             (![":", "..", ",", "]"].contains(&parser.word())).then(|| parser.expr().map(Box::new)).transpose()
         };
+        if self.eat("...") {
+            return Ok(Index::Rest);
+        }
         let start = bound(self)?;
         if !self.eat(":") && !self.eat("..") {
             return start.map_or_else(|| self.expected("an index"), |position| Ok(Index::At(*position)));
@@ -187,7 +209,7 @@ impl Parser<'_> {
         literals::text(self.word(), self.advance()).map_err(|error| self.report(error))
     }
 
-    fn primary(&mut self) -> Parsed<Expr> {
+    pub fn primary(&mut self) -> Parsed<Expr> {
         let start = self.span();
         let kind = match self.kind() {
             Kind::Number => return literals::number(self.word(), self.advance()).map_err(|error| self.report(error)),
@@ -270,73 +292,12 @@ impl Parser<'_> {
     fn closure(&mut self) -> Parsed<ExprKind> {
         let (start, bare) = (self.span(), self.at("||"));
         self.advance();
-        let param = |parser: &mut Self| Ok(Param { pattern: parser.pattern()?, ty: parser.type_after(":")? });
+        let param =
+            |parser: &mut Self| Ok(Param { pattern: parser.pattern()?, ty: parser.type_after(":")?, default: None });
         let params = if bare { Vec::new() } else { self.list("|", param)? };
         let name = Ident { name: "closure".to_owned(), span: self.since(start) };
         let result = self.type_after("->")?;
         let body = if result.is_some() { self.block()? } else { block_of(self.expr()?) };
         Ok(ExprKind::Closure(Box::new(Function { name, generics: Vec::new(), params, result, body })))
-    }
-
-    fn keyword_expr(&mut self) -> Parsed<ExprKind> {
-        let word = self.word();
-        if !["true", "false", "break", "continue", "return", "assert", "if", "while", "for"].contains(&word) {
-            return self.expected("an expression");
-        }
-        self.advance();
-        Ok(match word {
-            "break" => ExprKind::Break,
-            "continue" => ExprKind::Continue,
-            "return" if self.at_statement_end() => ExprKind::Return(None),
-            "return" => ExprKind::Return(Some(Box::new(self.expr()?))),
-            "assert" => self.assertion()?,
-            "if" => self.conditional()?,
-            "while" => ExprKind::While(Box::new(self.condition()?), self.block()?),
-            "for" => {
-                let pattern = self.pattern()?;
-                self.expect("in")?;
-                ExprKind::For(pattern, Box::new(self.iterable()?), self.block()?)
-            }
-            _ => ExprKind::Bool(word == "true"),
-        })
-    }
-
-    fn condition(&mut self) -> Parsed<Expr> {
-        self.inside(Context::Condition, Self::expr)
-    }
-
-    fn conditional(&mut self) -> Parsed<ExprKind> {
-        let (condition, then) = (self.condition()?, self.block()?);
-        let otherwise = match self.eat("else") {
-            true if self.at("if") => Some(block_of(self.nested(Self::primary)?)),
-            true => Some(self.block()?),
-            false => None,
-        };
-        Ok(ExprKind::If(Box::new(condition), then, otherwise))
-    }
-
-    fn iterable(&mut self) -> Parsed<Iterable> {
-        let first = self.condition()?;
-        if self.eat("..") {
-            return Ok(Iterable::Range(first, self.condition()?));
-        }
-        if !self.eat("..=") {
-            return Ok(Iterable::Elements(first));
-        }
-        let last = self.condition()?;
-        let (span, one) = (last.span, Expr { kind: ExprKind::Int(1), span: last.span });
-        Ok(Iterable::Range(first, Expr { kind: ExprKind::Binary(Box::new(last), vec![(BinaryOp::Add, one)]), span }))
-    }
-
-    /// `assert condition, "text"` or `assert(condition, "text")`.
-    fn assertion(&mut self) -> Parsed<ExprKind> {
-        let mut condition = self.expr()?;
-        if let ExprKind::Tuple(parts) = &mut condition.kind
-            && let [_, Expr { kind: ExprKind::Text(text), .. }] = &mut parts[..]
-        {
-            let text = std::mem::take(text);
-            return Ok(ExprKind::Assert(Box::new(parts.remove(0)), Some(text)));
-        }
-        Ok(ExprKind::Assert(Box::new(condition), self.eat(",").then(|| self.text()).transpose()?))
     }
 }

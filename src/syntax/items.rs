@@ -1,7 +1,7 @@
 //! Files, and the items in them.
 
 use super::BUILT_IN_MODULES;
-use super::ast::{Alias, Const, File, Function, Ident, Item, ItemKind, Param, Statement, Struct};
+use super::ast::{Alias, Attribute, Const, File, Function, Ident, Item, ItemKind, Param, Statement, Struct};
 use super::lexer::Kind;
 use super::parser::{Parsed, Parser};
 use crate::diagnostics::{Code, Diagnostic};
@@ -27,7 +27,7 @@ impl Parser<'_> {
                 other => main.statements.push(other),
             }
         }
-        File { items, main }
+        File { items, main, attributes: std::mem::take(&mut self.attributes) }
     }
 
     pub fn attributes(&mut self) -> Parsed<Vec<Ident>> {
@@ -35,7 +35,9 @@ impl Parser<'_> {
         while self.eat("#") {
             self.eat("!");
             self.expect("[")?;
-            attributes.push(self.ident("the name of an attribute")?);
+            let name = self.ident("the name of an attribute")?;
+            self.attributes.push(Attribute { name: name.clone(), has_arguments: !self.at("]") });
+            attributes.push(name);
             while !matches!(self.kind(), Kind::CloseBracket | Kind::End) {
                 self.advance();
             }
@@ -48,13 +50,18 @@ impl Parser<'_> {
         let next = self.peek(1);
         let word_follows = matches!(next.kind, Kind::Ident | Kind::Text | Kind::Keyword) && !next.starts_line;
         match self.word() {
-            "fn" | "pub" | "struct" | "const" | "import" => true,
+            "const" => !self.at_const_control(),
+            "fn" | "pub" | "struct" | "import" => true,
             _ if !word_follows || self.source(next.span) == "as" => false,
             word => word == "type" || word == "use" || UNSUPPORTED_ITEMS.iter().any(|(item, _)| *item == word),
         }
     }
 
-    /// `None` for an import of a built-in module.
+    pub fn at_const_control(&self) -> bool {
+        self.at("const") && ["if", "for"].contains(&self.source(self.peek(1).span))
+    }
+
+    /// `None` for an import that changes nothing.
     pub fn item(&mut self, attributes: Vec<Ident>) -> Parsed<Option<Item>> {
         let public = self.eat("pub");
         if let Some((_, feature)) = UNSUPPORTED_ITEMS.iter().find(|(word, _)| self.at(word)) {
@@ -77,27 +84,34 @@ impl Parser<'_> {
         } else if self.kind() == Kind::Text {
             ItemKind::Import { span: self.span(), path: self.text()? }
         } else {
-            return self.built_in_import().map(|()| None);
+            let modules = self.built_in_import()?;
+            if modules.is_empty() {
+                return Ok(None);
+            }
+            ItemKind::LibraryImport(modules)
         };
         Ok(Some(Item { kind, public, attributes }))
     }
 
-    fn built_in_import(&mut self) -> Parsed<()> {
+    /// The names that follow `std`.
+    fn built_in_import(&mut self) -> Parsed<Vec<Ident>> {
         let module = self.ident("a file name in quotes, or a built-in module")?;
         if !BUILT_IN_MODULES.contains(&&*module.name) {
             let message = format!("there is no built-in module `{}`", module.name);
             let error = Diagnostic::error(Code::UNDEFINED_NAME, module.span, message);
             return Err(self.report(error.help(format!("to import a file, write `import \"{}.mind\";`", module.name))));
         }
+        let mut steps = Vec::new();
         while self.eat(".") || self.eat_path_separator() {
             if self.eat("{") {
-                self.list("}", |parser| parser.ident("a name"))?;
+                steps.push(self.list("}", |parser| parser.ident("a name"))?);
             } else if !self.eat("*") {
-                self.ident("a name")?;
+                steps.push(vec![self.ident("a name")?]);
             }
         }
         self.eat(".*");
-        if self.at("as") { self.unsupported("renamed imports") } else { Ok(()) }
+        let modules = steps.into_iter().next().filter(|_| module.name == "std");
+        if self.at("as") { self.unsupported("renamed imports") } else { Ok(modules.unwrap_or_default()) }
     }
 
     /// `::` is two tokens, because of `x[::2]`.
@@ -112,7 +126,8 @@ impl Parser<'_> {
         let params = self.list(")", |parser| {
             let pattern = parser.pattern()?;
             parser.expect(":")?;
-            Ok(Param { pattern, ty: Some(parser.ty()?) })
+            let ty = Some(parser.ty()?);
+            Ok(Param { pattern, ty, default: parser.eat("=").then(|| parser.expr()).transpose()? })
         })?;
         Ok(Function { name, generics, params, result: self.type_after("->")?, body: self.nested(Self::block)? })
     }
@@ -124,9 +139,7 @@ impl Parser<'_> {
 
     fn structure(&mut self) -> Parsed<Struct> {
         let name = self.ident("the name of a struct")?;
-        if self.at("<") {
-            return self.unsupported("type parameters on structs");
-        }
+        let generics = if self.eat("<") { self.list(">", Self::generic)? } else { Vec::new() };
         self.expect("{")?;
         let fields = self.list("}", |parser| {
             parser.eat("pub");
@@ -134,6 +147,6 @@ impl Parser<'_> {
             parser.expect(":")?;
             Ok((field, parser.ty()?))
         })?;
-        Ok(Struct { name, fields })
+        Ok(Struct { name, generics, fields })
     }
 }

@@ -26,6 +26,7 @@ pub enum Kind {
     #[token(":")] Colon,
     #[token(".")] Dot,
     #[token("..")] DotDot,
+    #[token("...")] Ellipsis,
     #[token("..=")] DotDotEqual,
     #[token("->")] Arrow,
     #[token("=>")] FatArrow,
@@ -73,10 +74,12 @@ pub struct Token {
 }
 
 /// The last token is [`Kind::End`].
-pub fn tokenize(text: &str, file: FileId, diagnostics: &mut Vec<Diagnostic>) -> Vec<Token> {
+pub fn tokenize(text: &str, start: usize, file: FileId, diagnostics: &mut Vec<Diagnostic>) -> Vec<Token> {
     let mut tokens: Vec<Token> = Vec::new();
     let mut starts_line = true;
-    for (kind, range) in Kind::lexer(text).spanned() {
+    let mut lexer = Kind::lexer(text);
+    lexer.bump(start);
+    for (kind, range) in lexer.spanned() {
         let (word, span) = (&text[range.clone()], Span::new(file, range));
         let kind = match kind {
             Ok(Kind::Newline | Kind::LineComment | Kind::BlockComment) => {

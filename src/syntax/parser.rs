@@ -1,7 +1,7 @@
 //! The parser's state: its place among the tokens, its errors, and how it recovers from them.
 
 use super::MAX_NESTING;
-use super::ast::Ident;
+use super::ast::{Attribute, BinaryOp, Ident};
 use super::lexer::{Kind, Token, tokenize};
 use crate::diagnostics::{Code, Diagnostic, FileId, Span};
 
@@ -29,18 +29,28 @@ pub struct Parser<'a> {
     tokens: Vec<Token>,
     pub position: usize,
     pub context: Context,
+    pub attributes: Vec<Attribute>,
     depth: usize,
     errors: usize,
     diagnostics: Vec<Diagnostic>,
 }
 
 impl<'a> Parser<'a> {
-    pub fn new(text: &'a str, file: FileId) -> Parser<'a> {
+    pub fn new(text: &'a str, start: usize, file: FileId) -> Parser<'a> {
         let mut diagnostics = Vec::new();
-        let tokens = tokenize(text, file, &mut diagnostics);
+        let tokens = tokenize(text, start, file, &mut diagnostics);
         diagnostics.truncate(MAX_ERRORS);
         let errors = diagnostics.len();
-        Parser { text, tokens, position: 0, context: Context::Block, depth: 0, errors, diagnostics }
+        Parser {
+            text,
+            tokens,
+            attributes: Vec::new(),
+            position: 0,
+            context: Context::Block,
+            depth: 0,
+            errors,
+            diagnostics,
+        }
     }
 
     pub fn into_diagnostics(mut self) -> Vec<Diagnostic> {
@@ -100,13 +110,16 @@ impl<'a> Parser<'a> {
         if self.eat(word) { Ok(()) } else { self.expected(&format!("`{word}`")) }
     }
 
-    /// Takes a `>`, also from the front of `>=`.
+    /// Takes a `>`, also from the front of a longer token.
     pub fn close_angle(&mut self) -> Parsed<()> {
-        if !self.at(">=") {
-            return self.expect(">");
-        }
+        let rest = match self.word() {
+            ">=" => Kind::Equal,
+            ">>" => Kind::Operator(BinaryOp::Gt),
+            ">>=" => Kind::Operator(BinaryOp::Ge),
+            _ => return self.expect(">"),
+        };
         let token = &mut self.tokens[self.position];
-        token.kind = Kind::Equal;
+        token.kind = rest;
         token.span.start += 1;
         Ok(())
     }

@@ -1,6 +1,6 @@
 //! Types, in all their spellings.
 
-use super::ast::{BinaryOp, Expr, ExprKind, Ident, Type, TypeKind};
+use super::ast::{Expr, ExprKind, Ident, Type, TypeKind};
 use super::lexer::Kind;
 use super::parser::{Context, Parsed, Parser};
 use crate::diagnostics::{Code, Diagnostic, Span};
@@ -46,9 +46,18 @@ impl Parser<'_> {
         if self.at("&") || self.at("*") {
             return self.unsupported("references and pointers");
         }
+        let follows_as = self.source(self.previous().span) == "as";
         let name = self.ident("a type")?.name;
         match &*name {
             "Tensor" | "tensor" if self.at("<") || (self.at("[") && !self.at_line_break()) => self.tensor_type(),
+            // After `as`, a `<` is a comparison.
+            _ if !follows_as && self.eat("<") => {
+                let mut arguments = vec![self.ty()?];
+                while self.eat(",") {
+                    arguments.push(self.ty()?);
+                }
+                self.close_angle().map(|()| TypeKind::Applied(name, arguments))
+            }
             _ => Ok(TypeKind::Named(name)),
         }
     }
@@ -79,7 +88,7 @@ impl Parser<'_> {
             self.advance();
         }
         let span = self.since(start);
-        if !matches!(self.kind(), Kind::Operator(BinaryOp::Gt | BinaryOp::Ge)) {
+        if !self.word().starts_with('>') {
             return self.expected("`>`");
         }
         let (shape, dtype) = self.source(span).rsplit_once('x').unwrap_or_default();

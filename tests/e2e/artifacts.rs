@@ -1,5 +1,8 @@
 //! Artifacts, their evidence, and `mindc verify` and `mindc inspect`.
 
+mod keys;
+mod machine_code;
+
 use crate::support::{Folder, repository, run};
 use serde_json::Value;
 
@@ -7,6 +10,11 @@ const PROGRAM: &str = "fn main() -> f32 { let x = [1.0, 2.0]; print(\"hello\"); 
 
 /// The public key of the seed of 32 zero bytes.
 const PUBLIC_KEY: &str = "3b6a27bcceb6a42d62a3a8d02a6f0d73653215771de243a63ac048a18b59da29";
+
+/// That seed as PKCS#8.
+fn private_key() -> Vec<u8> {
+    hex::decode(format!("302e020100300506032b657004220420{}", "00".repeat(32))).unwrap()
+}
 
 fn json(folder: &Folder, args: &[&str]) -> Value {
     serde_json::from_str(&folder.mindc(&[args, &["--json"]].concat()).succeeds()).unwrap()
@@ -80,23 +88,22 @@ fn loop_variables_and_helpers_may_be_renamed_reordered_or_dead() {
 
 /// Each program has its dead code between `«` and `»`.
 #[test]
-fn the_checks_captures_and_sizes_of_dead_code_leave_the_hash_alone() {
-    let helpers = "fn part(x: Tensor, k: i64) -> Tensor { x[1:k] } fn short(x: Tensor<f32, [m + 1]>) -> i64 { m }";
+fn the_captures_and_sizes_of_harmless_dead_code_leave_the_hash_alone() {
+    let helpers = "fn twice(x: Tensor) -> Tensor { x + x }";
     for body in [
-        "«let _a = x[1:k]; let _b = x[::k];» x",
-        "«let _a = part(y, k + 1);» part(x, k)",
-        "«let _a = short(x); let _b: Tensor<f32, [m + 2]> = y;» x",
-        "«let mut z = y; z[j:k] = 0.0; for i in 0..j { z[i:k] += 1.0; }» x[j:k]",
-        "«let mut all = [(x, 1), (y, 2)]; all[k] = all[j]; let _one = [(x, k)][j];» x",
-        "«if k > 0 { let w = zeros([2]); let _a = zeros([w.shape[0] - 3]); }» x",
+        "«let _a = x[:]; let _b = x[0:n];» x",
+        "«let _a = twice(y);» twice(x)",
+        "«let mut z = y; z[:] = 0.0; for i in 0..j { z += 1.0; }» x[j:k]",
+        "«let mut all = [(x, 1), (y, 2)]; all[0] = all[1];» x",
+        "«if k > 0 { let w = zeros([2]); let _a = zeros([w.shape[0] + 3]); }» x",
         "let (a, b, c) = (k % j, j % k, x[0] as i64); «let _d = c + b;» x[:a + b + c]",
-        "«let _a = len(x[1:k]) + y[j:k].shape[0];» x",
+        "«let _a = len(x) + y.shape[0];» x",
         "let test = |i: i64| { «let _e = exp(x);» i > 0 }; x * ((j > 0 && test(k)) as f32)",
         "let (mut a, mut b) = (x, x); for i in 0..k { b = a; } «let _g = backward(sum(b), a);» b",
         "let (v, w) = (sin(x), cos(y)); let loss = sum(v * w) + sum(exp(v) + w) + sum(v / (w + x)) + sum(v * v);
          «let _g = backward(loss, w);» backward(loss, x)",
         "let a = x + randn([n]); «let _b = randn([n]); let _c = rand([n], 3);» a",
-        "let (a, b, c) = (exp(y), sin(x), cos(x)); «let d = zeros([j, n]);»
+        "let (a, b, c) = (exp(y), sin(x), cos(x)); «let d = zeros([3, n]);»
          fn go(i: i64) -> f32 { «let _d = (d, c, a, j);» if i == 0 { b[n - 1] } else { go(i - 1) + sum(c[:k]) } }
          x * go(k)",
     ] {
@@ -134,7 +141,7 @@ fn live_code_keeps_its_checks() {
 #[test]
 fn verify_reports_evidence_and_refuses_tampering() {
     let folder = Folder::with_program(PROGRAM);
-    folder.write("key", "00".repeat(32) + "\n");
+    folder.write("key", private_key());
     folder.mindc(&["case.mind", "--emit=mic3", "-o", "plain.mic3"]).succeeds();
     let flags = ["--parent", "plain.mic3", "--attribute", "org.example.run=a=b", "--signing-key", "key"];
     folder.mindc(&[&["case.mind", "--emit=evidence", "-o", "signed.mic3"], &flags[..]].concat()).succeeds();
@@ -221,14 +228,20 @@ fn a_native_executable_is_rebuilt_from_its_evidence() {
         assert_eq!(run(&mut folder.command(folder.path("f"), &["--input", "i=7"])).succeeds(), "7.25\n");
     }
 
+    // Other code with evidence of its own.
+    folder.mindc(&["case.mind", "--target=x86_64", "-g", "-o", "located"]).succeeds();
+    folder.mindc(&["verify", "located"]).succeeds();
+    folder.mindc(&["verify", "located", "--rebuild"]).fails_with(&["they differ at byte"]);
+
     let original = folder.read("f");
     let entry_point = 24;
-    for (position, verifies) in [(entry_point, true), (position(&original, &weights), false)] {
+    for (position, message) in
+        [(entry_point, "file has been changed"), (position(&original, &weights), "body has been")]
+    {
         let mut edited = original.clone();
         edited[position] ^= 1;
         folder.write("edited", edited);
-        assert_eq!(folder.mindc(&["verify", "edited"]).0.status.success(), verifies);
-        folder.mindc(&["verify", "edited", "--rebuild"]).fails_with(&[if verifies { "at byte 24" } else { "changed" }]);
+        folder.mindc(&["verify", "edited", "--rebuild"]).fails_with(&[message]);
     }
 }
 

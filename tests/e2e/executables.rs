@@ -1,8 +1,14 @@
 //! How a compiled executable treats its command line, its files and its failures.
 #![cfg(target_arch = "x86_64")]
 
+mod checkpoints;
+mod headers;
+mod outputs;
+
 use crate::support::{BACKENDS, Finished, Folder, run};
+use std::io::Read;
 use std::process::Stdio;
+use std::time::{Duration, UNIX_EPOCH};
 
 const SCALE: &str = "fn main(x: Tensor<f32, [n, 3]>, k: f32) -> (Tensor<f32, [n, 3]>, i64) { (x * k, n) }";
 
@@ -12,6 +18,16 @@ fn for_each_executable(source: &str, check: impl Fn(&Folder)) {
         let folder = Folder::with_program(source);
         folder.mindc(&["case.mind", "--backend", backend, "-o", "case"]).succeeds();
         check(&folder);
+    }
+}
+
+/// The same for AArch64 too, whose system calls differ. `check` also gets the shell's words that run the executable.
+fn for_each_architecture(source: &str, check: impl Fn(&Folder, &str)) {
+    for_each_executable(source, |folder| check(folder, "./case"));
+    if cfg!(feature = "llvm") {
+        let folder = Folder::with_program(source);
+        folder.mindc(&["case.mind", "--target=aarch64", "-o", "case"]).succeeds();
+        check(&folder, "qemu-aarch64 ./case");
     }
 }
 
@@ -67,7 +83,7 @@ fn bad_data_is_refused() {
     let good = one_to_six();
     let too_large = bytes([1., 1e300, 3.], f64::to_le_bytes);
     let cases = [
-        (b"1,2,3\n".to_vec(), "x.npy: it is not a .npy file"),
+        (b"1,2,3\n".to_vec(), "x.npy: it is not a .npy or .safetensors file"),
         (good[..40].to_vec(), "cut short in its header"),
         (good[..140].to_vec(), "cut short: shape [2, 3] needs 24 bytes, and it has 12"),
         ([&good[..], &[0]].concat(), "has bytes left over"),
@@ -102,8 +118,42 @@ fn bad_data_is_refused() {
 }
 
 #[test]
+fn an_input_that_shrinks_during_the_run_changes_nothing() {
+    // The first line is longer than a pipe holds, so the run waits there until it is read.
+    let source = "fn main(x: Tensor<u8, [n]>) -> i64 { print(arange(100000)); sum(x as i64) }";
+    for_each_executable(source, |folder| {
+        folder.write("x.npy", npy("|u1", "False", "(3000000,)", &vec![2; 3_000_000]));
+        let mut command = folder.command(folder.path("case"), &["--input", "x.npy"]);
+        let mut child = command.stdout(Stdio::piped()).spawn().unwrap();
+        child.stdout.as_mut().unwrap().read_exact(&mut [0]).unwrap();
+        run(&mut folder.command("truncate", &["-s", "0", "x.npy"])).succeeds();
+        let finished = Finished(child.wait_with_output().unwrap());
+        assert!(finished.succeeds().ends_with("]\n6000000\n"));
+    });
+}
+
+#[test]
+fn an_input_that_changes_while_it_is_read_is_refused() {
+    for_each_executable("fn main(x: Tensor<u8, [n]>) -> u8 { max(x) }", |folder| {
+        folder.write("x.npy", npy("|u1", "False", "(30000000,)", &vec![2; 30_000_000]));
+        let file = std::fs::File::open(folder.path("x.npy")).unwrap();
+        let run_while_touching = |_| {
+            let mut command = folder.command(folder.path("case"), &["--input", "x.npy"]);
+            let mut child = command.stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
+            for second in (1..).take_while(|_| child.try_wait().unwrap().is_none()) {
+                file.set_modified(UNIX_EPOCH + Duration::from_secs(second)).unwrap();
+            }
+            Finished(child.wait_with_output().unwrap())
+        };
+        // On a busy machine, a read may fall between two touches.
+        let refused = (0..100).map(run_while_touching).find(|finished| !finished.0.status.success());
+        refused.unwrap().fails_with(&["x.npy: the file changed while it was being read"]);
+    });
+}
+
+#[test]
 fn dimensions_must_agree() {
-    let source = "fn main(a: Tensor<u8, [n + 1]>, b: Tensor<u8, [n]>) -> u8 { sum(a[1:n + 1] + b) }";
+    let source = "fn main(a: Tensor<u8, [n + 1]>, b: Tensor<u8, [n]>) -> i64 { sum(a[1:n + 1] + b) }";
     for_each_executable(source, |folder| {
         folder.write("2.npy", npy("|u1", "False", "(2,)", &[1, 2]));
         folder.write("3.npy", npy("|u1", "False", "(3,)", &[10, 20, 30]));
@@ -123,7 +173,7 @@ fn wrong_usage_exits_with_2() {
         ("--input", "`--input` needs a value"),
         ("--inputs k=1", "unexpected argument `--inputs`"),
         ("--output a --output=b", "`--output` is given twice"),
-        ("--output a.safetensors", "a folder of .npy files"),
+        ("--output a.npz", "a folder, .safetensors or .npy"),
     ];
     for_each_executable(SCALE, |folder| {
         for (arguments, message) in cases {
@@ -147,7 +197,7 @@ fn results_are_saved_whole_or_not_at_all() {
         too_big.fails_with(&["E6101", "new/folder/out0.npy", "File too large"]);
         assert_eq!(folder.read("new/folder/out0.npy"), one_to_six());
         assert_eq!(std::fs::read_dir(folder.path("new/folder")).unwrap().count(), 2);
-        shell(folder, "./case --input x=x.npy --input k=1 --output x.npy").fails_with(&["Not a directory"]);
+        shell(folder, "./case --input x=x.npy --input k=1 --output case").fails_with(&["Not a directory"]);
     });
 }
 

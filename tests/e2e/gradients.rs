@@ -1,4 +1,4 @@
-//! Derivatives of the first three orders against finite differences, the corner rules, and `--grad`.
+//! Derivatives of the first three orders against finite differences, forward mode and `vmap`; the corner rules, and `--grad`.
 
 use crate::support::{BACKENDS, Folder};
 
@@ -16,7 +16,12 @@ fn estimate(g: fn(Tensor<f64, [n]>) -> f64, x: Tensor<f64, [n]>, seed: i64) -> f
 pub fn order1(x: Tensor<f64, [n]>) -> (f64, f64) { (first(x), estimate(f, x, 1)) }
 pub fn order3(x: Tensor<f64, [n]>) -> (f64, f64, f64, f64, f64, f64) {
     (first(x), estimate(f, x, 1), second(x), estimate(first, x, 2), third(x), estimate(second, x, 3))
-}";
+}
+fn forward(g: fn(Tensor<f64, [n]>) -> f64, x: Tensor<f64, [n]>, seed: i64) -> f64 {
+    jvp(g)(x, randn([n], seed, dtype=f64)).1
+}
+fn batched(g: fn(Tensor<f64, [n]>) -> f64, x: Tensor<f64, [n]>) -> f64 { vmap(g)([0.9 * x, x])[1] }
+pub fn other_ways(x: Tensor<f64, [n]>) -> (f64, f64, f64) { (forward(f, x, 1), forward(first, x, 2), batched(first, x)) }";
 
 const INPUT: &str = "x=[0.31, -0.72, 1.13, 0.54, -1.35, 0.96, 0.17, -0.48, 0.79, 1.41, -0.22, 0.63, \
                      -0.94, 0.25, 1.06, -0.57, 0.88, -1.19, 0.42, 0.71, -0.13, 1.24, -0.85, 0.36]";
@@ -37,6 +42,10 @@ fn check_with(helpers: &str, body: &str) {
         let is_close = (exact - estimate).abs() <= 1e-5 * exact.abs().max(1.0);
         assert!(is_close && exact != 0.0, "{body}\nderivative {order} is {exact}, but differences give {estimate}");
     }
+    let other_ways = Vec::from_iter(run("other_ways", &["--backend=interp"]).lines().map(|line| line.parse().unwrap()));
+    let is_close = |tangent: f64, exact: f64| (tangent - exact).abs() <= 1e-10 * exact.abs().max(1.0);
+    let agree = is_close(other_ways[0], numbers[0]) && is_close(other_ways[1], numbers[2]);
+    assert!(agree && is_close(other_ways[2], numbers[0]), "{body}\n{other_ways:?} against {numbers:?}");
     for flags in [["--backend=interp", "--dim=n=24"], ["--backend=native", "--opt-ir"]] {
         assert!(printed.starts_with(&run("order1", &flags)), "{body}\nother bits with {flags:?}");
     }

@@ -1,5 +1,9 @@
 //! The tuned kernels give the interpreter's bits at every thread count, on sizes that cross each of their blocks.
 
+mod lines;
+mod short;
+mod windows;
+
 use crate::support::{BACKENDS, Folder, MINDC, run};
 use std::path::Path;
 
@@ -103,6 +107,18 @@ fn few_rows_meet_a_matrix_that_is_not_packed() {
             "r([8, 700]) @ r([700, 601])",
         ];
         check(dtype, n, "", &results);
+    }
+}
+
+#[test]
+fn a_lone_vector_of_rows_takes_two_chains_at_once() {
+    for dtype in ["f32", "f64"] {
+        check(
+            dtype,
+            37,
+            "",
+            &["dot(r([n, 1303]), r([1303]))", "dot(r([n * 3, 100]), r([100]))", "r([1, 700]) @ r([n, 700]).T"],
+        );
     }
 }
 

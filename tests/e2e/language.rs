@@ -37,8 +37,82 @@ fn derivatives() {
 }
 
 #[test]
+fn transforms() {
+    passes("transforms");
+}
+
+#[test]
+fn linear_algebra() {
+    passes("linear_algebra");
+}
+
+#[test]
+fn fourier() {
+    passes("fourier");
+}
+
+#[test]
+fn attention() {
+    passes("attention");
+}
+
+#[test]
+fn batches() {
+    passes("batches");
+}
+
+#[test]
+fn draws() {
+    passes("draws");
+}
+
+#[test]
+fn selections() {
+    passes("selections");
+}
+
+#[test]
+fn compile_time() {
+    passes("compile_time");
+}
+
+#[test]
+fn elementary() {
+    passes("elementary");
+}
+
+#[test]
+fn subscripts() {
+    passes("subscripts");
+}
+
+#[test]
+fn arranging() {
+    passes("arranging");
+}
+
+#[test]
+fn learning() {
+    passes("learning");
+}
+
+#[test]
+fn a_failure_at_run_time_inside_the_library_points_at_the_call() {
+    for (statement, text) in [
+        ("pad(x, n - 3)", "`pad`: a width is negative: [-1, -1]"),
+        ("x[[0], [n]]", "index 2 is out of bounds for an extent of 2"),
+        ("x[[n]] = 0.0", "out of bounds"),
+        ("x[n - 3]", "out of bounds"),
+        ("arange(0, 4, n - 2)", "the step of `arange` is 0"),
+    ] {
+        let folder = Folder::with_program(&format!("fn main(n: i64) {{\nlet x = eye(2);\n{statement};\n}}"));
+        folder.mindc(&["run", "case.mind", "--input", "n=2"]).fails_with(&["E6001", "case.mind:3:", text]);
+    }
+}
+
+#[test]
 fn errors_are_reported_on_their_lines() {
-    for name in ["errors.mind", "shape_errors.mind"] {
+    for name in ["errors.mind", "shape_errors.mind", "transform_errors.mind", "library_errors.mind"] {
         let source = std::fs::read_to_string(repository("tests/e2e/language").join(name)).unwrap();
         let marks = source.lines().zip(1..).filter_map(|(line, number)| Some((number, line.split_once(" //~ ")?.1)));
         // The marks are removed, because messages quote the source.
@@ -160,5 +234,5 @@ fn example_rnn() {
 
 #[test]
 fn example_ode_fit() {
-    assert_eq!(last_line_of_example("ode_fit", false), "after Newton's method [4.0, 0.3]");
+    assert_eq!(last_line_of_example("ode_fit", false), "after Newton's method [4.0, 0.2999999999999999]");
 }

@@ -2,14 +2,22 @@
 
 mod artifacts;
 mod cli;
+mod defaults;
 mod executables;
 mod gradients;
+mod hosts;
+mod inputs;
 mod kernels;
 mod language;
+mod layers;
 mod libraries;
 mod llvm;
 mod mim;
+mod mlir;
 mod models;
 mod native;
 mod numerics;
+mod onnx;
+mod outputs;
+mod scale;
 mod support;

@@ -1,4 +1,4 @@
-// The dialect's C API, and what MLIR's own lacks. src/backend/mlir/ffi.rs declares the same for Rust.
+// The dialect's C API, and what MLIR's own lacks. src/mlir/ffi.rs declares the same for Rust.
 
 #ifndef MIND_CAPI_H
 #define MIND_CAPI_H
@@ -26,6 +26,9 @@ void mindSetHost(MlirContext context, MindHost host);
 
 /// Makes `convert-mind-to-linalg` and `mind-generate-kernels` known to textual pipelines.
 void mindRegisterPasses(void);
+
+/// Lets the context parse the ops of IREE's `iree_linalg_ext`, and its `util.optimization_barrier`.
+void mindLoadIreeDialects(MlirContext context);
 
 /// A pass manager for modules that nests the passes of other ops by itself, as mlir-opt's does.
 MlirPassManager mindNestingPassManagerCreate(MlirContext context);

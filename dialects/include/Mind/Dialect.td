@@ -15,14 +15,18 @@ def Mind_Dialect : Dialect {
     rank 0 goes with any shape in an elementwise op. What a dynamic extent leaves undecided is checked at run time.
     A value may be more static than the parameter or result that it is passed to.
   }];
+  let hasCanonicalizer = 1;
+  let hasConstantMaterializer = 1;
   let extraClassDeclaration = [{
-    /// The compiler that owns this context. It has the shape rules and the passes.
+    /// The compiler that owns this context, if one does. It has the passes, and gives errors their codes.
     MindHost host = {};
+    void addInliner();
   }];
 }
 
+// The classes of operands and results, under the names that the table of ops has for them.
 class Mind_TensorOf<list<Type> elements> : RankedTensorOf<elements>;
-def Mind_Tensor : Mind_TensorOf<[F32, F64, I32, I64, UI8, I1]>;
+def Mind_Any : Mind_TensorOf<[F32, F64, I32, I64, UI8, I1]>;
 def Mind_Numbers : Mind_TensorOf<[F32, F64, I32, I64, UI8]>;
 def Mind_Floats : Mind_TensorOf<[F32, F64]>;
 def Mind_Integers : Mind_TensorOf<[I32, I64, UI8]>;
@@ -33,13 +37,9 @@ def Mind_Index : 0DTensorOf<[I64]>;
 def Mind_Condition : 0DTensorOf<[I1]>;
 def Mind_Image : 4DTensorOf<[F32, F64, I32, I64, UI8]>;
 
-def Mind_Axis : ConfinedAttr<I64Attr, [IntNonNegative]>;
+def Mind_Count : ConfinedAttr<I64Attr, [IntNonNegative]>;
 def Mind_Axes : ConfinedAttr<DenseI64ArrayAttr, [DenseArrayNonNegative<DenseI64ArrayAttr>]>;
 def Mind_Pair : ConfinedAttr<DenseI64ArrayAttr, [DenseArrayCount<2>]>;
-// Written `[2, ?]`. Each `?` takes one of the op's last operands.
-defvar Mind_Extents = DenseI64ArrayAttr;
-// Written `same`, which is stored as an empty array, or `[top, bottom, left, right]`.
-defvar Mind_Padding = DenseI64ArrayAttr;
 
 class Mind_Op<string mnemonic, string what, list<Trait> traits = []> : Op<Mind_Dialect, mnemonic, traits> {
   let summary = what;
@@ -50,18 +50,15 @@ class Mind_Op<string mnemonic, string what, list<Trait> traits = []> : Op<Mind_D
 
 // An op whose operands, attributes and results the IR's shape rule checks. It is written
 // `mind.NAME(OPERANDS) ATTRIBUTES : (TYPES) -> TYPES`.
-class Mind_RuledOp<string mnemonic, string what, string attributes, list<Trait> traits>
-    : Mind_Op<mnemonic, what, !listconcat(traits, [NativeOpTrait<"FollowsShapeRule", [], [{}], [{}]>])> {
+class Mind_RuledOp<string mnemonic, string attributes, list<Trait> traits>
+    : Mind_Op<mnemonic, "", !listconcat(traits, [NativeOpTrait<"FollowsRules", [], [{}], [{}]>])> {
   let assemblyFormat = "`(` operands `)` " # attributes # " attr-dict `:` functional-type(operands, results)";
 }
 
-// A failing shape or index check is no effect: dead code is dropped with its checks. But such an op must not be
-// moved to where it would not have run, so it is not speculatable.
-class Mind_ValueOp<string mnemonic, string what, dag args, string attributes = "", Type type = Mind_Tensor,
-                   list<Trait> traits = []>
-    : Mind_RuledOp<mnemonic, what, attributes, !listconcat(traits, [NoMemoryEffect])> {
-  let arguments = args;
-  let results = (outs type:$result);
+class Mind_ConstantOp<string mnemonic, string attribute, list<Trait> traits>
+    : Mind_RuledOp<mnemonic, "", !listconcat(traits, [ConstantLike, AllTypesMatch<["value", "result"]>])> {
+  let assemblyFormat = "attr-dict " # attribute;
+  let hasFolder = 1;
 }
 
 #endif

@@ -23,9 +23,17 @@ def as_array(value: Any) -> Array:
     """A view of the value where it has one to offer, through DLPack or the buffer protocol."""
     if isinstance(value, np.ma.MaskedArray) and np.ma.getmaskarray(value).any():
         raise ValueError("a masked array has holes: fill them first")
-    if hasattr(value, "__dlpack__") and not isinstance(value, np.ndarray):
-        return np.from_dlpack(value)
-    return np.asarray(value)
+    if isinstance(value, np.ndarray):
+        return np.asarray(value)
+    # PyTorch keeps a negation or a conjugation as a flag, which DLPack does not pass on.
+    for resolve in ("detach", "resolve_conj", "resolve_neg"):
+        if hasattr(value, resolve):
+            value = getattr(value, resolve)()
+    if getattr(value, "_is_zerotensor", bool)():
+        value = value.clone()
+    if str(getattr(value, "dtype", "")).startswith(("torch.bfloat16", "torch.float8")):
+        value = value.float()
+    return np.from_dlpack(value) if hasattr(value, "__dlpack__") else np.asarray(value)
 
 
 def convert(value: Any, dtype: str, name: str) -> Array:
@@ -46,12 +54,26 @@ def convert(value: Any, dtype: str, name: str) -> Array:
     return array if array.flags.c_contiguous and array.flags.aligned else array.copy(order="C")
 
 
-def fields(value: Any) -> Iterator[tuple[str, Any]]:
+def fields(value: Any, by_position: bool = False) -> Iterator[tuple[str, Any]]:
     """The parts of a value that stands for a struct, a tuple or an array of structs."""
     if isinstance(value, Mapping):
         yield from ((str(key), part) for key, part in value.items())
     elif dataclasses.is_dataclass(value):
         yield from ((field.name, getattr(value, field.name)) for field in dataclasses.fields(value))
+    elif hasattr(value, "_fields") and not by_position:
+        yield from zip(value._fields, value, strict=True)
     elif isinstance(value, (tuple, list)):
         yield from ((str(index), part) for index, part in enumerate(value))
-        yield from zip(getattr(value, "_fields", ()), value, strict=False)
+
+
+def leaves(path: str, value: Any) -> Iterator[tuple[str, Any]]:
+    """With no signature to go by, a list is a tensor unless it holds structs, and a tuple is a tuple."""
+    if isinstance(value, Mapping) or (next(fields(value), None) and not _is_nested_list(value)):
+        for field, part in fields(value):
+            yield from leaves(f"{path}.{field}", part)
+    elif value is not None:
+        yield path, value
+
+
+def _is_nested_list(value: Any) -> bool:
+    return isinstance(value, list) and all(field.isdigit() for field, _ in fields(value[0]))

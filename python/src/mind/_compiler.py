@@ -1,24 +1,30 @@
 """Runs ``mindc``, and keeps what it builds."""
 
-import functools
+import csv
+import glob
 import hashlib
+import io
 import os
 import platform
 import shutil
 import subprocess
-import tempfile
 import warnings
+import zipfile
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ._arrays import as_array, fields
+from ._arrays import as_array, leaves
+from ._cache import Cache
 from ._errors import CompileError
-from ._library import Library, load
+from ._library import Library, one_or_many
 
-SUFFIXES = (".mind", ".mim", ".ir", ".mic", ".mic3")
+SUFFIXES = (".mind", ".onnx", ".mim", ".mlir", ".mlirbc", ".ir", ".mic", ".mic3")
+CPU_INFO = Path("/proc/cpuinfo")
+#: What it says of a processor's kind, on x86-64 and on AArch64.
+CPU_FIELDS = ("vendor_id", "cpu family", "model", "flags", "Features", "CPU implementer", "CPU part")
 
 
 def compile(
@@ -29,36 +35,51 @@ def compile(
     dims: Mapping[str, int] | None = None,
     bind: Mapping[str, Any] | None = None,
     cpu: str | None = None,
+    ignore_keys: str | Sequence[str] = (),
+    columns: Mapping[str, str | Sequence[str]] | None = None,
+    header: Mapping[str, bool] | None = None,
+    row_names: Mapping[str, bool] | None = None,
+    decimal: Mapping[str, str] | None = None,
 ) -> Library:
     """Compiles a file, or MIND source text, for this machine and loads it.
 
-    The keywords are ``mindc``'s ``--entry``, ``--grad``, ``--dim``, ``--bind`` and ``--cpu``. ``bind`` takes files
-    and arrays. Libraries are cached by the program's hash, the target and the compiler's version.
+    The keywords are ``mindc``'s flags, and the dicts among them go by parameter. ``bind`` takes files and arrays, and
+    ``ignore_keys`` holds for calls too. Libraries are cached by the program's hash, the processor and the compiler.
     """
     mindc = _find_mindc()
-    flags = [f"--entry={entry}" for entry in _names(entries)]
+    flags = [f"--entry={entry}" for entry in one_or_many(entries)]
     flags += [f"--dim={name}={size}" for name, size in (dims or {}).items()]
     if grad:
-        flags.append("--grad" if grad is True else f"--grad={','.join(_names(grad))}")
+        flags.append("--grad" if grad is True else f"--grad={','.join(one_or_many(grad))}")
+    flags += [f"--ignore-keys={pattern}" for pattern in one_or_many(ignore_keys)]
+    flags += [f"--columns={name}={_csv_row(one_or_many(names))}" for name, names in (columns or {}).items()]
+    flags += [f"--decimal={name}={mark}" for name, mark in (decimal or {}).items()]
+    for flag, answers in (("header", header), ("row-names", row_names)):
+        flags += [f"--{flag}={name}={'yes' if answer else 'no'}" for name, answer in (answers or {}).items()]
     is_source = isinstance(program, str) and ("\n" in program or not program.endswith(SUFFIXES))
     file, source = ("-", os.fspath(program)) if is_source else (os.path.join(os.curdir, program), "")
-    cache = _cache_folder()
-    with tempfile.TemporaryDirectory(dir=cache) as scratch:
+    cache = Cache()
+    with cache.scratch() as scratch:
         module = Path(scratch, "module.mic3")
         flags += _bind_flags(bind or {}, Path(scratch))
         _run([mindc, file, "--emit=mic3", "-o", str(module), *flags], source)
-        build = f"{_identity(mindc)} {platform.machine()} {cpu or _processor()}"
-        library = cache / f"{_sha256(module)}-{hashlib.sha256(build.encode()).hexdigest()[:16]}.so"
-        if not library.exists():
-            # From the module, not the source, so that the library depends on nothing that its name leaves out.
-            built = Path(scratch, library.name)
+        processor = _processor() if cpu in (None, "", "native") else ""
+        build = f"{_sha256(module)} {_identity(mindc)} {platform.machine()} {cpu} {processor}"
+        key = hashlib.sha256(build.encode()).hexdigest()
+        if not (entry := cache.find(key)):
+            # From the module, not the source, so that the library depends on nothing that its key leaves out.
+            built = Path(scratch, "module.so")
             _run([mindc, str(module), "--emit=shared", "-o", str(built), *([f"--cpu={cpu}"] if cpu else [])])
-            built.replace(library)
-    return load(library)
+            entry = cache.add(key, built)
+    # A call may be given the whole struct of which a part is bound.
+    bound = [glob.escape(path) for name, value in (bind or {}).items() for path, _ in leaves(name, value)]
+    return Library(*entry, [*one_or_many(ignore_keys), *bound, *(f"{path}.*" for path in bound)])
 
 
-def _names(names: str | Sequence[str]) -> Sequence[str]:
-    return [names] if isinstance(names, str) else names
+def _csv_row(cells: Sequence[str]) -> str:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="").writerow(cells)
+    return text.getvalue()
 
 
 def _find_mindc() -> str:
@@ -66,13 +87,6 @@ def _find_mindc() -> str:
     if found := shutil.which(wanted):
         return found
     raise CompileError(f"`{wanted}` was not found: put mindc on PATH, or set MINDC to its path")
-
-
-def _cache_folder() -> Path:
-    default = Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "mind")
-    folder = Path(os.environ.get("MIND_CACHE_DIR") or default).absolute()
-    folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-    return folder
 
 
 def _run(command: Sequence[str], source: str = "") -> str:
@@ -86,30 +100,21 @@ def _run(command: Sequence[str], source: str = "") -> str:
 
 
 def _bind_flags(values: Mapping[str, Any], scratch: Path) -> Iterator[str]:
-    leaves = [leaf for name, value in values.items() for leaf in _leaves(name, value)]
-    for index, (path, value) in enumerate(leaves):
-        if isinstance(value, (str, os.PathLike)):
-            file = os.path.abspath(value)
-        else:
-            file = str(scratch / f"{index}.npy")
-            np.save(file, as_array(value))
-        yield f"--bind={path}={file}"
-
-
-def _leaves(path: str, value: Any) -> Iterator[tuple[str, Any]]:
-    """With no signature to go by, a list is a tensor unless it holds structs, and a tuple is a tuple."""
-    parts = list(fields(value))
-    if hasattr(value, "_fields"):
-        parts = parts[len(value) :]
-    if not parts or (isinstance(value, list) and not _is_struct(value[0])):
-        yield path, value
-        return
-    for field, part in parts:
-        yield from _leaves(f"{path}.{field}", part)
-
-
-def _is_struct(value: Any) -> bool:
-    return any(not field.isdigit() for field, _ in fields(value))
+    """A value's arrays go into one file, so that ``mindc`` judges their keys as it does a checkpoint's."""
+    for index, (name, value) in enumerate(values.items()):
+        arrays: dict[str, Any] = {}
+        for path, leaf in leaves(name, value):
+            if isinstance(leaf, (str, os.PathLike)):
+                yield f"--bind={path}={os.path.abspath(leaf)}"
+            else:
+                arrays[path] = as_array(leaf)
+        if arrays:
+            file = scratch / f"{index}.npz"
+            with zipfile.ZipFile(file, "w") as archive:
+                for path, array in arrays.items():
+                    with archive.open(f"{path}.npy", "w", force_zip64=True) as member:
+                        np.save(member, array)
+            yield from (f"--bind={name}={file}:{name}", f"--partial={file}")
 
 
 def _identity(mindc: str) -> str:
@@ -118,11 +123,10 @@ def _identity(mindc: str) -> str:
     return f"{_run([mindc, '--version'])} {status.st_size} {status.st_mtime_ns}"
 
 
-@functools.cache
 def _processor() -> str:
-    """Code for one processor may not run on another that shares the cache."""
-    lines = Path("/proc/cpuinfo").read_text().splitlines()
-    return next((line for line in lines if line.startswith(("flags", "Features"))), platform.node())
+    """Code for one processor may not run on another that shares the cache, and is tuned for the wrong one."""
+    lines = {line for line in CPU_INFO.read_text().splitlines() if line.startswith(CPU_FIELDS)}
+    return "\n".join(sorted(lines)) or platform.node()
 
 
 def _sha256(path: Path) -> str:

@@ -3,37 +3,34 @@
 import ctypes
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from . import _elf
 from ._arrays import DTYPES
+from ._calling import caller
 from ._errors import MindError, RunError
+from ._image import SUFFIXES, Image, open_image
 from ._signature import Signature, did_you_mean
-
-SUFFIXES = ("", "_signature", "_result_shapes", "_last_error")
-
-#: By device and inode. Libraries stay loaded, as their threads may be running.
-_loaded: dict[tuple[int, int], ctypes.CDLL] = {}
 
 
 class Function:
     """One entry of a library. A call releases the GIL, and several threads may call at once."""
 
-    def __init__(self, library: ctypes.CDLL, name: str) -> None:
-        self._call, describe, self._result_shapes, self._last_error = (library[f"mind_{name}{s}"] for s in SUFFIXES)
+    def __init__(self, image: Image, symbol: str, ignore_keys: Sequence[str]) -> None:
+        self._image = image
+        call, describe, result_shapes, self._last_error = (image.code[symbol + suffix] for suffix in SUFFIXES)
         describe.restype = self._last_error.restype = ctypes.c_char_p
-        self._signature = signature = Signature(describe())
+        self._signature = signature = Signature(describe(), ignore_keys)
         self._is_struct = not all(re.fullmatch(r"out\d+", port.name) for port in signature.results)
         dims = [ctypes.c_int64] * len(signature.dims)
         params = [
             ctypes.c_void_p if p.shape else np.ctypeslib.as_ctypes_type(DTYPES[p.dtype]) for p in signature.params
         ]
-        self._call.argtypes = [*dims, *params, *[ctypes.c_void_p] * len(signature.results)]
-        self._result_shapes.argtypes = [*dims, ctypes.c_void_p]
+        self._call = caller(call, [*dims, *params, *[ctypes.c_void_p] * len(signature.results)])
+        self._result_shapes = caller(result_shapes, [*dims, ctypes.c_void_p])
 
     def __repr__(self) -> str:
         return f"<mind.Function {self._signature}>"
@@ -44,7 +41,7 @@ class Function:
         arrays = signature.arrays(args, kwargs)
         sizes = signature.sizes(arrays)
         extents = (ctypes.c_int64 * sum(len(port.shape) for port in signature.results))()
-        self._check(self._result_shapes(*sizes, extents))
+        self._check(self._result_shapes(*sizes, ctypes.addressof(extents)))
         remaining = iter(extents)
         results = [np.empty([next(remaining) for _ in port.shape], DTYPES[port.dtype]) for port in signature.results]
         params = [array.ctypes.data if array.ndim else array.item() for array in arrays]
@@ -65,9 +62,11 @@ class Library:
     A library with one entry can be called itself. ``os.fspath(library)`` is its file.
     """
 
-    def __init__(self, path: Path, functions: dict[str, Function]) -> None:
+    def __init__(self, path: Path, image: Image, ignore_keys: Sequence[str]) -> None:
         self._path = path
-        self._functions = functions
+        functions = [Function(image, symbol, ignore_keys) for symbol in sorted(image.entries)]
+        # A symbol starts with the library's prefix, which only the entry's own name shows.
+        self._functions = {function._signature.name: function for function in functions}
 
     def __repr__(self) -> str:
         return f"<mind.Library with {', '.join(self)}>"
@@ -96,25 +95,18 @@ class Library:
         return self[next(iter(self))](*args, **kwargs)
 
 
-def load(path: str | os.PathLike[str]) -> Library:
-    """Loads a library that ``mindc --emit=shared`` made. That needs no compiler."""
-    with open(path, "rb") as file:
-        try:
-            symbols = set(_elf.symbols(file.fileno()))
-            stems = [symbol for symbol in symbols if all(symbol + suffix in symbols for suffix in SUFFIXES)]
-            if not stems:
-                raise ValueError("it is not a library from `mindc --emit=shared`")
-            library = _open(file.fileno())
-        except (ValueError, OSError) as error:
-            raise MindError(f"cannot load {os.fspath(path)}: {error}") from None
-    names = sorted(stem.removeprefix("mind_") for stem in stems)
-    return Library(Path(path).absolute(), {name: Function(library, name) for name in names})
+def load(path: str | os.PathLike[str], *, ignore_keys: str | Sequence[str] = ()) -> Library:
+    """Loads a library that ``mindc --emit=shared`` made. That needs no compiler.
+
+    ``ignore_keys`` has globs for the keys that an argument may have, though the program does not read them.
+    """
+    os.stat(path)  # A missing file is an `OSError`, as it is for `open`.
+    try:
+        image = open_image(path)
+    except (ValueError, OSError) as error:
+        raise MindError(f"cannot load {os.fspath(path)}: {error}") from None
+    return Library(Path(path).absolute(), image, one_or_many(ignore_keys))
 
 
-def _open(descriptor: int) -> ctypes.CDLL:
-    """Loads by descriptor: given a path that it has seen, the loader would return the old code of a rebuilt file."""
-    status = os.fstat(descriptor)
-    identity = (status.st_dev, status.st_ino)
-    if identity not in _loaded:
-        _loaded[identity] = ctypes.CDLL(f"/proc/self/fd/{os.dup(descriptor)}")
-    return _loaded[identity]
+def one_or_many(names: str | Sequence[str]) -> list[str]:
+    return [names] if isinstance(names, str) else list(names)

@@ -1,17 +1,22 @@
 """An entry's parameters and results, as its library describes them."""
 
 import difflib
+import fnmatch
 import json
 import operator
-from collections.abc import Callable, Mapping, Sequence
+import warnings
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ._arrays import Array, convert, fields
+from ._arrays import Array, convert, fields, leaves
 from ._errors import ShapeError
+from ._keys import Tree, Unread, segments
 
 #: An extent: a number, ``{"dim": index}`` or ``{"op": name, "args": [a, b]}``.
 Dim = int | dict[str, Any]
+
+MAX_LISTED = 8
 
 OPERATORS: dict[str, tuple[str, Callable[[int, int], int]]] = {
     "add": ("({} + {})", operator.add),
@@ -32,15 +37,15 @@ class Port:
 
 
 class Signature:
-    def __init__(self, description: bytes) -> None:
+    def __init__(self, description: bytes, ignore_keys: Sequence[str]) -> None:
         parsed = json.loads(description)
         self.name: str = parsed["name"]
         self.dims: list[str] = parsed["dims"]
         self.params = [Port(port["name"], port["dtype"], port["shape"]) for port in parsed["params"]]
         self.results = [Port(port["name"], port["dtype"], port["shape"]) for port in parsed["results"]]
         self._parameters = list(dict.fromkeys(port.name.partition(".")[0] for port in self.params))
-        paths = [port.name for port in self.params]
-        self._structs = {path[:end] for path in paths for end, letter in enumerate(path) if letter == "."}
+        self._tree = Tree.of(port.name for port in self.params)
+        self._ignore_keys = ignore_keys
 
     def __str__(self) -> str:
         params, results = (", ".join(map(self._describe, ports)) for ports in (self.params, self.results))
@@ -51,22 +56,58 @@ class Signature:
         if len(args) > len(self._parameters):
             raise TypeError(f"{self.name}() takes {len(self._parameters)} arguments, but got {len(args)}")
         given = dict(zip(self._parameters, args, strict=False))
+        tensors: dict[str, Any] = {}
         for name, value in kwargs.items():
+            # A model's input may have a dot in its name, and is then given whole.
+            if "." in name and any(port.name == name for port in self.params):
+                tensors[name] = value
+                continue
             if name not in self._parameters:
                 raise TypeError(f"{self.name}() has no parameter `{name}`{did_you_mean(name, self._parameters)}")
             if name in given:
                 raise TypeError(f"{self.name}() got two values for `{name}`")
             given[name] = value
-        pending = list(given.items())
-        while pending:
-            path, value = pending.pop()
-            given[path] = value
-            if path in self._structs:
-                pending.extend((f"{path}.{field}", part) for field, part in fields(value))
+        unread: list[tuple[str, Unread]] = []
+        for name, value in given.items():
+            unread += self._gather(self._tree.fields[name], name, value, tensors)
         for port in self.params:
-            if port.name not in given:
+            if port.name not in tensors:
                 raise TypeError(f"{self.name}() needs a value for `{port.name}`")
-        return [convert(given[port.name], port.dtype, port.name) for port in self.params]
+        if stray := self._list(unread, Unread.STRAY):
+            raise TypeError(
+                f"{self.name}() does not read {stray}: add what is missing to the struct, "
+                "or give `compile` or `load` a glob as `ignore_keys`"
+            )
+        if parts := self._list(unread, Unread.PART_OF_ELEMENT):
+            warnings.warn(f"{self.name}() skips {parts}, which the layers of the program lack", stacklevel=3)
+        return [convert(tensors[port.name], port.dtype, port.name) for port in self.params]
+
+    def _gather(self, node: Tree, key: str, value: Any, tensors: dict[str, Any]) -> Iterator[tuple[str, Unread]]:
+        """Puts the tensors of ``value``, whose own key is ``key``, under their paths, and yields the other keys."""
+        if not node.fields:
+            if node.path in tensors:
+                raise TypeError(f"{self.name}() got two values for `{node.path}`")
+            tensors[node.path] = value
+            return
+        for field, part in fields(value, by_position="0" in node.fields):
+            reached, rest = node.follow(field)
+            if not rest:
+                yield from self._gather(reached, f"{key}.{field}", part, tensors)
+                continue
+            is_numbers = isinstance(part, tuple) and all(isinstance(item, (int, float)) for item in part)
+            for inner, leaf in [("", part)] if is_numbers else leaves("", part):
+                if not isinstance(leaf, str):
+                    yield f"{key}.{field}{inner}", reached.judge(rest + segments(inner))
+
+    def _list(self, unread: Sequence[tuple[str, Unread]], wanted: Unread) -> str:
+        """A glob may leave out the parameter's name, as a checkpoint's keys do."""
+
+        def is_ignored(key: str) -> bool:
+            spellings = (key, key.partition(".")[2])
+            return any(fnmatch.fnmatchcase(spelling, glob) for glob in self._ignore_keys for spelling in spellings)
+
+        keys = [f"`{key}`" for key, kind in unread if kind is wanted and not is_ignored(key)]
+        return ", ".join(keys[:MAX_LISTED]) + (f" and {len(keys) - MAX_LISTED} more" if keys[MAX_LISTED:] else "")
 
     def sizes(self, arrays: Sequence[Array]) -> list[int]:
         """The dynamic dimensions. Compiled code sees only these and pointers, so every extent is checked here."""

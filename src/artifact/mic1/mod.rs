@@ -8,6 +8,8 @@ pub use lines::{Lines, Node, WrittenType};
 pub use read::read;
 pub use write::write;
 
+use crate::ir::Op;
+
 /// The names that RFC 0001 has for our ops and attributes. An attribute with an empty one goes without.
 const SPELLINGS: [(&str, &str); 8] = [
     ("unsqueeze", "expand"),
@@ -30,9 +32,5 @@ fn from_rfc(name: &str) -> &str {
 
 /// The attribute of an op that goes without a name.
 fn unnamed_attribute(op: &str) -> &'static str {
-    match op {
-        "transpose" => "permutation",
-        "reshape" | "arange" | "check_shape" | "rand" | "randn" => "shape",
-        _ => "axes",
-    }
+    ["permutation", "shape"].into_iter().find(|attribute| Op::row_has(op, attribute)).unwrap_or("axes")
 }

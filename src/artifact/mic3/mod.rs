@@ -16,7 +16,8 @@ pub const VERSION: u8 = 0x10;
 /// Each large constant starts at a multiple of this from the start of the file.
 pub const ALIGNMENT: usize = 64;
 
-const DTYPES: [DType; 6] = [DType::F32, DType::F64, DType::I32, DType::I64, DType::U8, DType::Bool];
+/// A new element type goes at the end.
+const DTYPES: [DType; DType::ALL.len()] = [DType::F32, DType::F64, DType::I32, DType::I64, DType::U8, DType::Bool];
 
 #[derive(Clone, Copy, PartialEq)]
 enum DimTag {

@@ -5,8 +5,8 @@ use crate::artifact::evidence::{Attestation, Entry, Evidence, TRACE_HASH, TraceH
 use crate::artifact::tests::read;
 use crate::artifact::wire::Writer;
 use crate::artifact::{Artifact, Body, Summary, open_one};
-use crate::backend::interp;
 use crate::diagnostics::{Diagnostic, Sources};
+use crate::interp;
 use crate::ir::{DType, IRModule, Tensor};
 use bytes::Bytes;
 
@@ -15,7 +15,7 @@ fn open(bytes: impl AsRef<[u8]>) -> Result<Artifact, Diagnostic> {
 }
 
 fn run(module: &IRModule, arguments: &[Tensor]) -> Vec<String> {
-    let results = interp::run(module, module.entry("main").unwrap(), arguments, &Sources::default(), &mut Vec::new());
+    let results = interp::run(module, module.entry("main").unwrap(), arguments, &mut Vec::new());
     results.unwrap().iter().map(Tensor::to_string).collect()
 }
 

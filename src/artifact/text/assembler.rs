@@ -152,7 +152,7 @@ impl Callees {
         let targets = self.0.iter().map(find).collect::<Parsed<Vec<_>>>()?;
         for function in &mut functions {
             function.body.walk_mut(&mut |inst| {
-                if let Op::Call { callee } = &mut inst.op {
+                if let Some(callee) = inst.op.function_mut() {
                     *callee = targets[callee.index()];
                 }
             });

@@ -1,17 +1,65 @@
 //! What the text of one cell means.
 
-use crate::data::{Problem, excerpt, number};
+use crate::data::{Decimal, Problem, excerpt, number};
 use std::borrow::Cow;
 
 /// What people and spreadsheets write for a missing value.
 const HOLES: &[&str] =
-    &["", "na", "n/a", "null", "none", "?", "-", "#n/a", "#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!"];
+    &["", "na", "n/a", "<na>", "nat", "null", "none", "?", "-", "#n/a", "#nv", "#nb", "#getting_data"];
 
 /// Thousands separators that are never a decimal mark or a delimiter.
 const GROUP_MARKS: [char; 4] = ['\u{a0}', '\u{202f}', '\'', '\u{2019}'];
 
 pub fn is_hole(cell: &str) -> bool {
-    HOLES.iter().any(|hole| cell.eq_ignore_ascii_case(hole)) || cell.len() > 2 && cell.bytes().all(|byte| byte == b'#')
+    let is_error = match cell.strip_prefix('#') {
+        // Spreadsheets translate their errors, but keep the shape: `#SPILL!`, `#NOMBRE?`, `#N/D`, `####`.
+        Some(word) => {
+            word.len() > 1 && word.bytes().all(|byte| byte == b'#')
+                || word.len() > 1 && word.ends_with(['!', '?']) && !word.contains(' ')
+                || is_shouted(cell) && word.contains('/')
+        }
+        None => cell.strip_prefix("Err:").is_some_and(|code| code.parse::<u16>().is_ok()),
+    };
+    is_error || HOLES.iter().any(|hole| cell.eq_ignore_ascii_case(hole))
+}
+
+/// `#` and one word in capitals, as the errors of spreadsheets are.
+pub fn is_shouted(cell: &str) -> bool {
+    let word = cell.strip_prefix('#').unwrap_or_default();
+    word.starts_with(char::is_uppercase) && !word.contains(|c: char| c.is_lowercase() || c.is_whitespace())
+}
+
+/// What spreadsheets, R's `addmargins` and pandas's `margins=True` call a last row of sums.
+pub fn is_total(label: &str) -> bool {
+    ["total", "totals", "grand total", "sum", "all"]
+        .iter()
+        .any(|word| label.trim_end_matches(':').eq_ignore_ascii_case(word))
+}
+
+/// pandas fills in the empty name of a column when it reads one, and saves that.
+pub fn is_unnamed(name: &str) -> bool {
+    name.is_empty() || name.starts_with("Unnamed: ")
+}
+
+/// What follows the comma, if the whole line could be one number with a decimal comma or with no fraction.
+pub fn fraction_of(line: &str) -> Option<&str> {
+    let is_digits = |text: &str| !text.is_empty() && text.bytes().all(|byte| byte.is_ascii_digit());
+    let line = line.trim();
+    let Some((whole, fraction)) = line.split_once(',') else {
+        return (number::is_number(line) && !line.contains('.') || is_hole(line)).then_some("");
+    };
+    let is_fraction = is_digits(fraction.split(['e', 'E']).next()?) && number::is_number(fraction);
+    (is_digits(whole.trim_start_matches(['+', '-'])) && is_fraction).then_some(fraction)
+}
+
+/// Whether these would be odd as a column of whole numbers: `05`, `5488135`, `5e-07`, or only halves and quarters.
+pub fn look_like_fractions(fractions: &[&str]) -> bool {
+    const MANY_DIGITS: usize = 7;
+    let is_odd =
+        |text: &&str| text.len() > 1 && text.starts_with('0') || text.len() >= MANY_DIGITS || text.contains('-');
+    let is_half = |text: &&str| ["5", "25", "75", "50", "125", "375", "625", "875"].contains(text);
+    let are_halves = fractions.iter().any(is_half) && fractions.iter().all(|text| is_half(text) || *text == "0");
+    fractions.iter().any(is_odd) || fractions.len() > 1 && are_halves
 }
 
 /// Whether it is meant as a number, under any convention.
@@ -33,7 +81,6 @@ fn plain(cell: &str) -> Cow<'_, str> {
 }
 
 /// Learns a file's decimal mark from its cells, and holds all of them to it.
-#[derive(Default)]
 pub struct DecimalMark {
     mark: Option<char>,
     /// Whether some cell could not have been thousands.
@@ -42,6 +89,11 @@ pub struct DecimalMark {
 }
 
 impl DecimalMark {
+    pub fn new(given: Option<Decimal>) -> DecimalMark {
+        let mark = given.map(|given| if given == Decimal::Comma { ',' } else { '.' });
+        DecimalMark { mark, certain: given.is_some(), first_use: String::new() }
+    }
+
     /// The cell with a decimal point.
     pub fn normalize<'a>(&mut self, cell: &'a str) -> Result<Cow<'a, str>, Problem> {
         if is_hole(cell) {
@@ -58,6 +110,9 @@ impl DecimalMark {
         match self.mark {
             None => (self.mark, self.first_use) = (Some(mark), cell.into()),
             Some(known) if known == mark => {}
+            Some(known) if self.first_use.is_empty() => {
+                return Err(format!("{} has `{mark}`, and `--decimal` says that the mark is `{known}`", excerpt(cell)));
+            }
             Some(_) => {
                 return Err(format!(
                     "{} and an earlier {} differ in their decimal marks: use one, and no thousands separators",

@@ -1,7 +1,7 @@
 //! Splits text into rows of cells, and tells headings from data.
 
-use super::cell;
-use crate::data::Problem;
+use super::{Settings, cell};
+use crate::data::{Decimal, Problem};
 use std::ops::Range;
 
 /// In order of preference: a comma may be a decimal mark, and a space may be padding.
@@ -17,24 +17,36 @@ pub struct Row {
     pub cells: csv::StringRecord,
     /// In bytes from the start of the table.
     pub start: usize,
-    /// Written as `""`, which is how pandas marks a hole in a single column.
+    /// Whether its first cell is. `""` is how pandas marks a hole in a single column.
     quoted: bool,
+    is_spaced: bool,
 }
 
 impl Table {
-    pub fn new(contents: &[u8]) -> Result<Table, Problem> {
+    pub fn new(contents: &[u8], settings: Settings) -> Result<Table, Problem> {
         // Bytes of another encoding can only spoil a heading: in a number they are refused.
         let (text, ..) = encoding_rs::UTF_8.decode(contents);
         if text.contains('\0') {
             return Err("it is not a .npy, .npz or .safetensors file, and not text".into());
         }
         let text = text.trim_end_matches('\x1a').replace("\r\n", "\n").replace('\r', "\n");
-        let delimiter = delimiter(&text);
+        let likeliest = delimiter(&text, settings.decimal);
+        // Columns of text may hold any punctuation, but the chosen names show what is between them.
+        let top: String = text.split_inclusive('\n').take(SAMPLED_LINES).collect();
+        let finds_names = |&delimiter: &u8| {
+            let has_names = |names| Table::split(top.clone(), delimiter).rows().any(|row| row.has_names(names));
+            settings.columns.is_none_or(has_names)
+        };
+        let delimiter = [likeliest].iter().chain(DELIMITERS).copied().find(finds_names).unwrap_or(likeliest);
+        Ok(Table::split(text, delimiter))
+    }
+
+    fn split(text: String, delimiter: u8) -> Table {
         if delimiter != b' ' {
-            return Ok(Table { text, delimiter });
+            return Table { text, delimiter };
         }
         let squeezed = text.lines().map(|line| line.split_ascii_whitespace().collect::<Vec<_>>().join(" ") + "\n");
-        Ok(Table { text: squeezed.collect(), delimiter })
+        Table { text: squeezed.collect(), delimiter }
     }
 
     pub fn rows(&self) -> impl Iterator<Item = Row> {
@@ -44,8 +56,25 @@ impl Table {
             let cells = record.expect("valid text in memory is always readable");
             let after_previous = cells.position().map_or(0, |position| position.byte() as usize);
             let rest = self.text[after_previous..].trim_start_matches('\n');
-            Row { cells, start: self.text.len() - rest.len(), quoted: rest.starts_with("\"\"") }
+            Row {
+                cells,
+                start: self.text.len() - rest.len(),
+                quoted: rest.starts_with('"'),
+                is_spaced: self.delimiter == b' ',
+            }
         })
+    }
+
+    /// A line such as `7 1,5`, if spaces rather than its commas could part all the rows: `write.table(dec = ",")`.
+    pub fn spaced_line(&self) -> Option<&str> {
+        let is_spaced = |line: &&str| {
+            let numbers = line.trim().rsplit('"').next().unwrap_or_default();
+            let (label, rest) = numbers.split_once(' ').unwrap_or((numbers, ""));
+            let is_number = |word: &str| cell::fraction_of(word).is_some();
+            !rest.is_empty() && (!label.contains(',') || is_number(label)) && rest.split_whitespace().all(is_number)
+        };
+        let with_commas = || self.text.lines().filter(|line| line.contains(','));
+        with_commas().next().filter(|_| self.delimiter == b',' && with_commas().all(|line| is_spaced(&line)))
     }
 
     /// Counts from the start, so it is for messages only.
@@ -63,20 +92,29 @@ impl Table {
 }
 
 /// The one that most of the last rows of numbers have outside quotes. Headings may hold any punctuation.
-fn delimiter(text: &str) -> u8 {
-    let starts_with_number = |line: &&str| {
-        let mut words = line.split(|c: char| c == '"' || c.is_ascii() && DELIMITERS.contains(&(c as u8)));
-        words.find(|word| !word.is_empty()).is_some_and(cell::is_numeric)
-    };
-    let mut sample: Vec<&str> = text.lines().rev().filter(starts_with_number).take(SAMPLED_LINES).collect();
+fn delimiter(text: &str, decimal: Option<Decimal>) -> u8 {
+    fn words(line: &str) -> impl DoubleEndedIterator<Item = &str> {
+        line.split(|c: char| c == '"' || c.is_ascii() && DELIMITERS.contains(&(c as u8)))
+            .filter(|word| !word.is_empty())
+    }
+    let starts_with_number = |line: &str| words(line).next().is_some_and(cell::is_numeric);
+    let ends_with_number = |line: &str| words(line).next_back().is_some_and(cell::is_numeric);
+    let lines = || text.lines().rev().filter(|line| !line.starts_with('#'));
+    let has_labels = lines().find(|line| ends_with_number(line)).is_some_and(|line| !starts_with_number(line));
+    let is_data = |line: &&str| starts_with_number(line) || has_labels && ends_with_number(line);
+    let mut sample: Vec<&str> = lines().filter(is_data).take(SAMPLED_LINES).collect();
     if sample.is_empty() {
         sample.extend(text.trim_end().lines().next_back());
     }
+    // Beside a decimal comma, a comma is the delimiter only if the numbers are quoted.
+    let quotes_commas = sample.iter().any(|line| line.split('"').skip(1).step_by(2).any(|quoted| quoted.contains(',')));
+    let is_mark = decimal == Some(Decimal::Comma) && !quotes_commas;
     let has = |line: &str, delimiter: u8| {
         line.trim_matches(' ').split('"').step_by(2).any(|unquoted| unquoted.as_bytes().contains(&delimiter))
     };
     let common = |&delimiter: &u8| 2 * sample.iter().filter(|line| has(line, delimiter)).count() >= sample.len();
-    DELIMITERS.iter().copied().find(common).unwrap_or(b',')
+    let mut candidates = DELIMITERS.iter().copied().filter(|&delimiter| delimiter != b',' || !is_mark);
+    candidates.find(common).unwrap_or(if is_mark { b';' } else { b',' })
 }
 
 impl Row {
@@ -92,7 +130,25 @@ impl Row {
     }
 
     pub fn is_comment(&self) -> bool {
-        self.cells.get(0).is_some_and(|cell| cell.starts_with('#') && !cell::is_hole(cell))
+        let Some(first) = self.cells.get(0).filter(|cell| cell.starts_with('#')) else { return false };
+        let among_values = || self.cells.iter().skip(1).all(|cell| cell::is_numeric(cell) || cell::is_hole(cell));
+        !(cell::is_hole(first) || cell::is_shouted(first) && among_values())
+    }
+
+    /// Its cells as a header. NumPy writes `# ` in front of one.
+    pub fn names(&self) -> Vec<&str> {
+        let mut names: Vec<&str> = self.cells.iter().collect();
+        match names[..] {
+            ["#", _, ..] if self.is_spaced => drop(names.remove(0)),
+            [first, ..] => names[0] = first.strip_prefix("# ").unwrap_or(first),
+            [] => {}
+        }
+        names
+    }
+
+    pub fn has_names(&self, wanted: &[String]) -> bool {
+        let names = self.names();
+        wanted.iter().all(|name| names.contains(&name.as_str()))
     }
 
     pub fn is_numeric(&self) -> bool {
@@ -105,13 +161,7 @@ impl Row {
             |cell: &str| cell.contains(char::is_alphabetic) && !cell::is_numeric(cell) && !cell::is_hole(cell);
         let (leading, other_width) = (&self.cells[self.used().start], width.is_some_and(|w| w != self.used().end));
         if self.cells.iter().any(cell::is_numeric) {
-            let pandas_default = self.cells.len() > 2
-                && self
-                    .cells
-                    .iter()
-                    .enumerate()
-                    .all(|(at, cell)| at.checked_sub(1).map_or(cell.is_empty(), |n| cell == n.to_string()));
-            pandas_default || other_width && is_word(leading)
+            other_width && is_word(leading)
         } else {
             self.cells.iter().any(is_word) || other_width && !cell::is_hole(leading)
         }

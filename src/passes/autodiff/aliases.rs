@@ -1,6 +1,7 @@
 //! Values that are only other names for earlier ones.
 
-use crate::ir::{Builder, Function, Op, Region, Type, Value};
+use super::derivatives::contains;
+use crate::ir::{Builder, Function, IRModule, Op, Region, Type, Value};
 use rustc_hash::FxHashMap;
 
 /// Makes uses skip the branches and loops that hand a value on unchanged, which would otherwise end up on tapes.
@@ -25,11 +26,10 @@ fn find_unchanged(region: &Region, types: &[Type], aliases: &mut FxHashMap<Value
         for (position, &result) in inst.results.iter().enumerate() {
             let from_end = |values: &[Value]| values[values.len() - (inst.results.len() - position)];
             let next = resolve(aliases, last.results[position]);
-            let (source, mut names) = match inst.op {
-                Op::If => (resolve(aliases, inst.regions[0].results[position]), Vec::new()),
-                _ => {
-                    (resolve(aliases, from_end(&inst.args)), inst.regions.iter().map(|r| from_end(&r.params)).collect())
-                }
+            let (source, mut names) = if inst.op == Op::If {
+                (resolve(aliases, inst.regions[0].results[position]), Vec::new())
+            } else {
+                (resolve(aliases, from_end(&inst.args)), inst.regions.iter().map(|r| from_end(&r.params)).collect())
             };
             if next == source || names.last() == Some(&next) {
                 names.push(result);
@@ -40,26 +40,46 @@ fn find_unchanged(region: &Region, types: &[Type], aliases: &mut FxHashMap<Value
     }
 }
 
-/// Removes `watch`, once no `backward` is left to name it.
+/// Removes `watch` and `perturb`, once no transform is left to name them.
 pub fn remove_watches(function: &mut Function) {
+    remove(function, &|op| matches!(op, Op::Watch | Op::Perturb));
+}
+
+/// Removes `custom_vjp`, once no derivative will be taken.
+pub fn drop_rules(module: &mut IRModule) {
+    let is_rule = |op: &Op| matches!(op, Op::CustomVjp { .. });
+    for function in module.functions.iter_mut().filter(|function| contains(function, is_rule)) {
+        remove(function, &is_rule);
+    }
+}
+
+/// Removes ops whose results are their first operands.
+fn remove(function: &mut Function, is_alias: &dyn Fn(&Op) -> bool) {
     let mut body = std::mem::take(&mut function.body);
     let mut builder = Builder::extend(Function { types: std::mem::take(&mut function.types), ..Function::default() });
     let mut aliases = FxHashMap::default();
-    remove_from(&mut body, &mut builder, &mut aliases);
+    remove_from(&mut body, is_alias, &mut builder, &mut aliases);
     body.rename_uses(&aliases);
     (function.body, function.types) = (body, builder.finish(Vec::new()).types);
 }
 
-fn remove_from(region: &mut Region, builder: &mut Builder, aliases: &mut FxHashMap<Value, Value>) {
+fn remove_from(
+    region: &mut Region,
+    is_alias: &dyn Fn(&Op) -> bool,
+    builder: &mut Builder,
+    aliases: &mut FxHashMap<Value, Value>,
+) {
     builder.open_region();
     for mut inst in std::mem::take(&mut region.insts) {
-        if inst.op == Op::Watch {
-            // It may also hide extents, without which what follows would not verify.
-            let (x, ty) = (resolve(aliases, inst.args[0]), builder.ty(inst.results[0]).clone());
-            aliases.insert(inst.results[0], builder.conform(x, &ty));
+        if is_alias(&inst.op) {
+            for (&arg, &result) in inst.args.iter().zip(&inst.results) {
+                // It may also hide extents, without which what follows would not verify.
+                let (x, ty) = (resolve(aliases, arg), builder.ty(result).clone());
+                aliases.insert(result, builder.conform(x, &ty));
+            }
             continue;
         }
-        inst.regions.iter_mut().for_each(|inner| remove_from(inner, builder, aliases));
+        inst.regions.iter_mut().for_each(|inner| remove_from(inner, is_alias, builder, aliases));
         builder.region().insts.push(inst);
     }
     region.insts = builder.close_region(Vec::new()).insts;

@@ -1,86 +1,35 @@
 //! The rule of calls. A function's derivative is a pair: a forward function that also returns what it saved, and a
 //! reverse function that takes that.
 
+use super::checkpoint::is_checkpoint;
+use super::cotangent::Cotangent;
+use super::derivatives::{Derivative, Derivatives, Request, Slot};
 use super::emit::Emitter;
 use super::residuals::Residuals;
 use super::sweep::{Scope, Sweep};
 use super::tape;
-use crate::diagnostics::{Code, Diagnostic, Span};
-use crate::ir::{DType, FuncId, Function, IRModule, Inst, Op, Region, Type, Value};
-use crate::passes::CallGraph;
-use crate::passes::names::Names;
+use crate::diagnostics::{Diagnostic, Span};
+use crate::ir::{DType, FuncId, Function, Inst, Op, Region, Type, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::rc::Rc;
 
-/// A derivative as a call needs it. Each list holds positions of parameters or results.
-#[derive(Clone, PartialEq, Eq, Hash)]
-struct Request {
-    callee: FuncId,
-    active: Vec<usize>,
-    stable: Vec<usize>,
-    /// The parameters whose running sums the caller hands over, to be added to in place.
-    summed: Vec<usize>,
-    /// The results that have cotangents.
-    seeded: Vec<usize>,
-}
-
-/// `reverse` takes the `passed` arguments, the saved values, the seeds, the running sums and, in a recursion, the
-/// stacks. It gives the sums of the `returned` parameters.
-struct Derivative {
-    forward: FuncId,
-    reverse: FuncId,
-    passed: Vec<usize>,
-    saved: Vec<Type>,
-    returned: Vec<usize>,
-}
-
-/// The module, and the derivatives of its functions that have been added to it.
-pub struct Derivatives<'m> {
-    pub module: &'m mut IRModule,
-    names: Names,
-    made: FxHashMap<Request, Rc<Derivative>>,
-    /// For a function that may reach itself: a number that it shares with all that it may do so through.
-    groups: FxHashMap<FuncId, usize>,
-    /// The groups of a group's forward and reverse functions.
-    derived_groups: FxHashMap<usize, [usize; 2]>,
-    group_count: usize,
-    /// The function whose `backward` ops are being replaced.
-    pub unfinished: FuncId,
-}
-
-impl<'m> Derivatives<'m> {
-    pub fn new(module: &'m mut IRModule, graph: &CallGraph) -> Self {
-        let members = graph.groups().iter().enumerate().flat_map(|(group, ids)| ids.iter().map(move |&id| (id, group)));
-        Derivatives {
-            names: Names::new(module),
-            module,
-            made: FxHashMap::default(),
-            groups: members.filter(|&(id, _)| graph.is_recursive(id)).collect(),
-            derived_groups: FxHashMap::default(),
-            group_count: graph.groups().len(),
-            unfinished: FuncId(0),
-        }
-    }
-
-    fn get(&mut self, request: &Request, span: Span) -> Result<Rc<Derivative>, Diagnostic> {
-        if let Some(derivative) = self.made.get(request) {
+impl Derivatives<'_> {
+    pub fn get(&mut self, request: &Request, span: Span) -> Result<Rc<Derivative>, Diagnostic> {
+        if let Some(derivative) = self.reversed.get(request) {
             return Ok(derivative.clone());
         }
-        let function = self.module.function(request.callee).clone();
+        let function = self.finished(request.callee, span)?;
         match self.groups.get(&request.callee).copied() {
+            _ if is_checkpoint(&function) => self.derive_checkpoint(request, &function, span),
             None => self.derive(request, function),
-            Some(group) if self.groups.get(&self.unfinished) == Some(&group) => {
-                let message = format!("cannot differentiate this call of `{}`", function.name);
-                let why = "it leads back to the function that asks for the derivative, so the order has no bound";
-                Err(Diagnostic::error(Code::NO_DERIVATIVE, span, message).note(why))
-            }
             Some(group) => self.derive_recursive(request, function, group),
         }
     }
 
     fn derive(&mut self, request: &Request, mut function: Function) -> Result<Rc<Derivative>, Diagnostic> {
         let e = &Emitter::new(&function);
-        let Reversed { mut reverse, residuals, returned } = self.reverse(e, request, &mut function, None)?;
+        let Reversed { mut reverse, residuals, returned, has_frames } =
+            self.reverse(e, request, &mut function, None)?;
         let saved: Vec<_> = residuals.saved.iter().copied().collect();
         residuals.finish(e, Vec::new(), &mut reverse);
 
@@ -100,8 +49,16 @@ impl<'m> Derivatives<'m> {
             function.body.results.extend(&saved);
             self.define(e, forward, [function.result_types, e.types(&saved)].concat(), function.body);
         }
-        let derivative = Rc::new(Derivative { forward, reverse: reverse_id, passed, saved: e.types(&saved), returned });
-        self.made.insert(request.clone(), derivative.clone());
+        let derivative = Rc::new(Derivative {
+            forward,
+            reverse: reverse_id,
+            passed,
+            saved: e.types(&saved),
+            has_frames,
+            returned,
+            has_stacks: false,
+        });
+        self.reversed.insert(request.clone(), derivative.clone());
         Ok(derivative)
     }
 
@@ -113,15 +70,21 @@ impl<'m> Derivatives<'m> {
         group: usize,
     ) -> Result<Rc<Derivative>, Diagnostic> {
         let [forward, reverse_id] = ["forward", "reverse"].map(|role| self.declare(&function, role));
-        let derived = *self.derived_groups.entry(group).or_insert_with(|| {
-            self.group_count += 2;
-            [self.group_count - 2, self.group_count - 1]
-        });
-        self.groups.extend([forward, reverse_id].into_iter().zip(derived));
+        [(forward, "forward"), (reverse_id, "reverse")]
+            .into_iter()
+            .for_each(|(id, role)| self.join_group(request.callee, id, role));
         let (passed, returned, saved) =
-            (request.stable.clone(), request.active.clone(), vec![Type::scalar(DType::I64)]);
-        let derivative = Rc::new(Derivative { forward, reverse: reverse_id, passed, saved, returned });
-        self.made.insert(request.clone(), derivative.clone());
+            (request.stable.clone(), request.settled_returns(), vec![Type::scalar(DType::I64)]);
+        let derivative = Rc::new(Derivative {
+            forward,
+            reverse: reverse_id,
+            passed,
+            saved,
+            has_frames: false,
+            returned,
+            has_stacks: true,
+        });
+        self.reversed.insert(request.clone(), derivative.clone());
 
         let e = &Emitter::new(&function);
         let stacks = tape::fresh_stacks(e);
@@ -134,7 +97,8 @@ impl<'m> Derivatives<'m> {
 
         let entering = tape::fresh_stacks(e);
         body.params.extend(&entering);
-        let mut leaving = tape::thread(e, &mut body, entering, &|callee| self.groups.get(&callee) == Some(&derived[0]));
+        let mut leaving =
+            tape::thread(e, &mut body, entering, &|callee| self.groups.get(&callee) == self.groups.get(&forward));
         body.results.push(e.append(&mut body.insts, || tape::push_frame(e, &mut leaving, &saved)));
         body.results.extend(leaving);
 
@@ -155,43 +119,49 @@ impl<'m> Derivatives<'m> {
         recursion: Option<(usize, Vec<Value>)>,
     ) -> Result<Reversed, Diagnostic> {
         let (params, is_recursive) = (function.body.params.clone(), recursion.is_some());
-        let (outputs, targets) = (pick(&function.body.results, &request.seeded), pick(&params, &request.active));
-        let (mut sweep, _) = Sweep::new(e, self, &function.body.insts, &outputs, &targets);
+        let outputs: Vec<_> = request.seeded.iter().map(|&(result, _)| function.body.results[result]).collect();
+        let targets = pick(&params, &request.active);
+        let (mut sweep, _) = Sweep::new(e, self, request.callee, &function.body.insts, &outputs, &targets);
         sweep.recursion = recursion;
         let is_unstable = |position: &usize| request.stable.binary_search(position).is_err();
         sweep.unstable.extend((0..params.len()).filter(is_unstable).map(|position| params[position]));
 
         let mut seeds = vec![None; function.result_types.len()];
-        request.seeded.iter().for_each(|&result| seeds[result] = Some(e.fresh(function.result_types[result].clone())));
-        let sums = pick(&params, &request.summed).into_iter().map(|param| (param, e.fresh(e.ty(param)))).collect();
-        let scope = Scope { sums, ..Scope::default() };
-        let inputs = seeds.iter().flatten().chain(scope.sums.values()).copied().collect();
+        let (mut scope, mut inputs) = (Scope::default(), Vec::new());
+        let mut input = |ty: &Type, is_partial| {
+            let cotangent = Cotangent::fresh(e, ty, is_partial);
+            inputs.extend(cotangent.parts(e, is_partial));
+            cotangent
+        };
+        for &(result, is_partial) in &request.seeded {
+            seeds[result] = Some(input(&function.result_types[result], is_partial));
+        }
+        for &(position, is_partial) in &request.summed {
+            scope.sums.insert(params[position], input(&e.ty(params[position]), is_partial));
+        }
         let (mut insts, scope) = sweep.reverse_region(&mut function.body, &seeds, scope)?;
 
         let sum = |position: usize| scope.sums.get(&params[position]).copied();
-        let returned: Vec<_> = request.active.iter().copied().filter(|&at| is_recursive || sum(at).is_some()).collect();
-        let sum_or_zeros = |&position: &usize| sum(position).unwrap_or_else(|| e.zeros_like(params[position]));
-        let results = e.append(&mut insts, || returned.iter().map(sum_or_zeros).collect());
+        let returned = match is_recursive {
+            true => request.settled_returns(),
+            false => request.active.iter().filter_map(|&at| Some((at, sum(at)?.is_partial(e)))).collect(),
+        };
+        let parts = |&(position, is_partial): &Slot| {
+            sum(position).unwrap_or_else(|| Cotangent::nowhere(e, params[position])).parts(e, is_partial)
+        };
+        let results = e.append(&mut insts, || returned.iter().flat_map(parts).collect());
         let mut reverse = Region { params: inputs, insts, results };
         let residuals = Residuals::plan(&sweep, &mut function.body, &mut reverse, false);
-        Ok(Reversed { reverse, residuals, returned })
-    }
-
-    fn declare(&mut self, original: &Function, role: &str) -> FuncId {
-        let name = self.names.fresh(&format!("{}.{role}", original.name));
-        self.module.add(Function { name, ..Function::default() })
-    }
-
-    fn define(&mut self, e: &Emitter, id: FuncId, result_types: Vec<Type>, body: Region) {
-        let function = &mut self.module.functions[id.index()];
-        *function = e.function(std::mem::take(&mut function.name), body, result_types);
+        let has_frames = sweep.inherits_frames || residuals.is_packed();
+        Ok(Reversed { reverse, residuals, returned, has_frames })
     }
 }
 
 struct Reversed {
     reverse: Region,
     residuals: Residuals,
-    returned: Vec<usize>,
+    has_frames: bool,
+    returned: Vec<Slot>,
 }
 
 impl Sweep<'_, '_> {
@@ -199,7 +169,7 @@ impl Sweep<'_, '_> {
         &mut self,
         inst: &mut Inst,
         callee: FuncId,
-        cotangents: &[Option<Value>],
+        cotangents: &[Option<Cotangent>],
     ) -> Result<(), Diagnostic> {
         let (e, args) = (self.e, inst.args.clone());
         let function = self.derivatives.module.function(callee);
@@ -211,47 +181,52 @@ impl Sweep<'_, '_> {
             let holder = self.holder(args[position]);
             if let Some(sum) = handed_over.insert(holder).then(|| self.sum_as(holder, args[position])).flatten() {
                 holders.insert(position, holder);
-                summed.push(position);
-                sums.push(e.conform(sum, &param_types[position]));
+                summed.push((position, sum.is_partial(e)));
+                sums.extend(sum.conform(e, &param_types[position]).parts(e, sum.is_partial(e)));
             }
         }
         let stable = (0..args.len()).filter(|&position| !self.unstable.contains(&args[position])).collect();
-        let seeded = (0..cotangents.len()).filter(|&position| cotangents[position].is_some()).collect();
+        let seeded =
+            (0..).zip(cotangents).filter_map(|(position, dy)| Some((position, (*dy)?.is_partial(e)))).collect();
         let derivative = self.derivatives.get(&Request { callee, active, stable, summed, seeded }, inst.span)?;
 
+        self.inherits_frames |= derivative.has_frames;
         inst.op = Op::Call { callee: derivative.forward };
         let saved: Vec<_> = derivative.saved.iter().map(|ty| e.fresh(ty.clone())).collect();
         inst.results.extend(&saved);
-        let stacks = self.stacks(inst, callee);
-        let seeds = cotangents.iter().zip(&result_types).filter_map(|(dy, ty)| Some(e.conform((*dy)?, ty))).collect();
+        let stacks = if derivative.has_stacks { self.stacks(inst, callee) } else { Vec::new() };
+        let seeds = cotangents.iter().zip(&result_types).filter_map(|(dy, ty)| Some((*dy)?.conform(e, ty)));
+        let seeds = seeds.flat_map(|dy| dy.parts(e, dy.is_partial(e))).collect();
         let inputs = [pick(&args, &derivative.passed), saved, seeds, sums, stacks].concat();
-        let types = pick(&param_types, &derivative.returned);
-        let results = e.push(Op::Call { callee: derivative.reverse }, inputs, Vec::new(), types);
+        let types =
+            derivative.returned.iter().flat_map(|&(at, is_partial)| Cotangent::types(&param_types[at], is_partial));
+        let mut parts =
+            e.push(Op::Call { callee: derivative.reverse }, inputs, Vec::new(), types.collect()).into_iter();
 
-        let (replacing, adding): (Vec<_>, Vec<_>) =
-            derivative.returned.iter().zip(results).partition(|(position, _)| holders.contains_key(position));
+        let results =
+            derivative.returned.iter().map(|&(at, is_partial)| (at, Cotangent::from_parts(e, &mut parts, is_partial)));
+        let (replacing, adding): (Vec<_>, Vec<_>) = results.partition(|(position, _)| holders.contains_key(position));
         for (position, sum) in replacing {
-            self.set_sum_as(holders[position], args[*position], e.conform(sum, &e.ty(args[*position])));
+            self.set_sum_as(holders[&position], args[position], sum.conform(e, &e.ty(args[position])));
         }
-        adding.into_iter().for_each(|(&position, dx)| self.add_with(args[position], || dx));
+        adding.into_iter().for_each(|(position, dx)| self.add_with(args[position], || dx));
         Ok(())
     }
 
     /// The stacks that the reverse of a call reads. A call from outside the recursion starts them.
     fn stacks(&self, call: &mut Inst, callee: FuncId) -> Vec<Value> {
-        match (self.derivatives.groups.get(&callee), &self.recursion) {
-            (None, _) => Vec::new(),
-            (Some(group), Some((own, stacks))) if group == own => stacks.clone(),
-            (Some(_), _) => {
-                let stacks = tape::fresh_stacks(self.e);
-                call.args.extend(tape::empty_stacks(self.e));
-                call.results.extend(&stacks);
-                stacks
-            }
+        if let Some((own, stacks)) = &self.recursion
+            && self.derivatives.groups.get(&callee) == Some(own)
+        {
+            return stacks.clone();
         }
+        let stacks = tape::fresh_stacks(self.e);
+        call.args.extend(tape::empty_stacks(self.e));
+        call.results.extend(&stacks);
+        stacks
     }
 }
 
-fn pick<T: Clone>(items: &[T], positions: &[usize]) -> Vec<T> {
+pub fn pick<T: Clone>(items: &[T], positions: &[usize]) -> Vec<T> {
     positions.iter().map(|&position| items[position].clone()).collect()
 }

@@ -1,5 +1,6 @@
 //! The rules of branches and loops.
 
+use super::cotangent::Cotangent;
 use super::emit::Emitter;
 use super::residuals::Residuals;
 use super::sweep::{Scope, Sweep};
@@ -14,7 +15,7 @@ const MAX_PLACEHOLDER_ELEMENTS: i64 = 64;
 
 impl Sweep<'_, '_> {
     /// The reverse is a branch on the same condition, which gives the new sums of the values from outside.
-    pub fn reverse_branches(&mut self, inst: &mut Inst, cotangents: &[Option<Value>]) -> Result<(), Diagnostic> {
+    pub fn reverse_branches(&mut self, inst: &mut Inst, cotangents: &[Option<Cotangent>]) -> Result<(), Diagnostic> {
         let e = self.e;
         let (mut reversed, mut changed) = (Vec::new(), IndexSet::<Value>::new());
         for branch in &mut inst.regions {
@@ -23,10 +24,16 @@ impl Sweep<'_, '_> {
             reversed.push((insts, scope));
         }
         e.set_span(inst.span);
-        let mut regions = Vec::new();
-        for (taken, (mut insts, scope)) in reversed.into_iter().enumerate() {
+        let mut sums = Vec::new();
+        for (insts, scope) in &mut reversed {
             let sum = |value: &Value| scope.sums.get(value).copied().unwrap_or_else(|| self.sum_or_zeros(*value));
-            let results = e.append(&mut insts, || changed.iter().map(sum).collect());
+            sums.push(e.append(insts, || Vec::from_iter(changed.iter().map(sum))));
+        }
+        let partial: Vec<_> = sums[0].iter().zip(&sums[1]).map(|(a, b)| a.is_partial(e) || b.is_partial(e)).collect();
+        let mut regions = Vec::new();
+        for (taken, (mut insts, _)) in reversed.into_iter().enumerate() {
+            let parts = sums[taken].iter().zip(&partial).flat_map(|(sum, &is_partial)| sum.parts(e, is_partial));
+            let results = e.append(&mut insts, || parts.collect());
             let mut reverse = Region { params: Vec::new(), insts, results };
             let mut residuals = Residuals::plan(self, &mut inst.regions[taken], &mut reverse, false);
             let mut prologue = Vec::new();
@@ -39,9 +46,11 @@ impl Sweep<'_, '_> {
             regions.push(reverse);
         }
         self.save_when_taken(inst, &mut regions);
-        let changed = Vec::from_iter(changed);
-        let sums = e.push(Op::If, inst.args.clone(), regions, e.types(&changed));
-        changed.into_iter().zip(sums).for_each(|(value, sum)| self.set_sum(value, sum));
+        let types = e.types(&regions[0].results);
+        let mut parts = e.push(Op::If, inst.args.clone(), regions, types).into_iter();
+        for (value, is_partial) in changed.into_iter().zip(partial) {
+            self.set_sum(value, Cotangent::from_parts(e, &mut parts, is_partial));
+        }
         Ok(())
     }
 
@@ -69,7 +78,7 @@ impl Sweep<'_, '_> {
 
     /// The reverse is a `for` with as many steps. It carries the cotangents of the carried values, the sums of the
     /// values from outside, and its positions on tapes whose entries differ in size.
-    pub fn reverse_loop(&mut self, inst: &mut Inst, cotangents: &[Option<Value>]) -> Result<(), Diagnostic> {
+    pub fn reverse_loop(&mut self, inst: &mut Inst, cotangents: &[Option<Cotangent>]) -> Result<(), Diagnostic> {
         let (e, count) = (self.e, inst.results.len());
         let inputs = inst.args[inst.args.len() - count..].to_vec();
         let body = inst.regions.last_mut().expect("a loop has a body");
@@ -77,30 +86,41 @@ impl Sweep<'_, '_> {
         self.unstable.extend(&carried);
         let active: Vec<_> = (0..count).filter(|&position| self.is_active(carried[position])).collect();
 
+        let is_covered = cotangents.iter().map(|last| last.is_some_and(|last| !last.is_partial(e))).collect();
+        let is_covered = self.derivatives.coverage.of_loop(self.derivatives.module, body, is_covered);
+
         let mut reverse = ReverseLoop::new(e);
         let mut seeds = vec![None; count];
-        active.iter().for_each(|&position| seeds[position] = Some(e.fresh(e.ty(carried[position]))));
+        for &position in &active {
+            seeds[position] = Some(Cotangent::fresh(e, &e.ty(carried[position]), !is_covered[position]));
+        }
         let (insts, scope) =
             self.reverse_region(body, &seeds, Scope { carried: Some(Vec::new()), ..Scope::default() })?;
         reverse.body.insts = insts;
         e.set_span(inst.span);
         for &position in &active {
             let (param, last) = (carried[position], cotangents[position]);
-            let last = e.conform(last.unwrap_or_else(|| e.zeros_like(inst.results[position])), &e.ty(param));
-            let sum = || scope.sums.get(&param).copied().unwrap_or_else(|| e.zeros_like(param));
+            let last = last.unwrap_or_else(|| Cotangent::nowhere(e, inst.results[position])).conform(e, &e.ty(param));
+            let sum = || scope.sums.get(&param).copied().unwrap_or_else(|| Cotangent::nowhere(e, param));
             let next = e.append(&mut reverse.body.insts, sum);
-            reverse.carry(last, seeds[position].expect("it is active"), next);
+            reverse.carry_cotangent(e, [last, seeds[position].expect("it is active"), next], !is_covered[position]);
         }
-        let outer = scope.carried.unwrap_or_default();
-        for &(value, param) in &outer {
-            reverse.carry(self.sum_or_zeros(value), param, scope.sums[&value]);
+        let mut outer = Vec::new();
+        for (value, param) in scope.carried.unwrap_or_default() {
+            let initial = self.sum_or_zeros(value);
+            reverse.carry_cotangent(e, [initial, param, scope.sums[&value]], true);
+            outer.push((value, initial));
         }
 
         let mut residuals = Residuals::plan(self, body, &mut reverse.body, true);
         residuals.save_extents(e, body);
-        let results = reverse.finish(e, inst, residuals);
-        outer.iter().zip(&results[active.len()..]).for_each(|(&(value, _), &sum)| self.set_sum(value, sum));
-        active.iter().zip(&results).for_each(|(&position, &dx)| self.add_with(inputs[position], || dx));
+        let mut parts = reverse.finish(e, inst, residuals).into_iter();
+        let first: Vec<_> = active.iter().map(|&at| Cotangent::from_parts(e, &mut parts, !is_covered[at])).collect();
+        for (value, initial) in outer {
+            let sum = Cotangent::from_parts(e, &mut parts, true);
+            self.set_sum(value, if initial.is_partial(e) { sum } else { initial.with(sum.value) });
+        }
+        active.iter().zip(first).for_each(|(&position, dx)| self.add_with(inputs[position], || dx));
         Ok(())
     }
 }
@@ -159,11 +179,18 @@ impl ReverseLoop {
         self.body.results.push(next);
     }
 
+    fn carry_cotangent(&mut self, e: &Emitter, [initial, param, next]: [Cotangent; 3], is_partial: bool) {
+        self.initial.extend(initial.parts(e, is_partial));
+        self.body.params.extend(param.parts(e, is_partial));
+        self.body.results.extend(e.append(&mut self.body.insts, || next.parts(e, is_partial)));
+    }
+
     /// Gives `forward` a tape for each saved value, writes the reverse loop, and gives its results.
     fn finish(mut self, e: &Emitter, forward: &mut Inst, mut residuals: Residuals) -> Vec<Value> {
-        let bounds = match forward.op {
-            Op::For => [forward.args[0], forward.args[1]],
-            _ => [e.int(0), carry(e, forward, e.int(0), Type::scalar(DType::I64), |steps| e.add(steps, e.int(1)))],
+        let bounds = if forward.op == Op::For {
+            [forward.args[0], forward.args[1]]
+        } else {
+            [e.int(0), carry(e, forward, e.int(0), Type::scalar(DType::I64), |steps| e.add(steps, e.int(1)))]
         };
         let (last, mut prologue) = (e.sub(bounds[1], e.int(1)), Vec::new());
         let step = e.append(&mut prologue, || e.sub(last, self.body.params[0]));

@@ -1,7 +1,7 @@
 //! Which floats vary with which, through branches and around loops.
 
 use super::emit::Emitter;
-use crate::ir::{Inst, Op, Value};
+use crate::ir::{Flow, Inst, Op, Trait, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -40,12 +40,11 @@ impl Dependences {
 
     fn record(&mut self, inst: &Inst, e: &Emitter) {
         let Some(&first) = inst.results.first() else { return };
-        match inst.op {
-            Op::StopGradient => {}
-            // The first operand only says where the maxima are.
-            Op::MaxPoolGrad { .. } | Op::MaxPoolPick { .. } => self.pair(&inst.args[1..], &inst.results, e),
-            Op::If => inst.regions.iter().for_each(|branch| self.pair(&branch.results, &inst.results, e)),
-            Op::For | Op::While => {
+        match inst.op.flow() {
+            Flow::Straight if inst.op == Op::StopGradient => {}
+            Flow::Straight if inst.op.is(Trait::Guided) => self.pair(&inst.args[1..], &inst.results, e),
+            Flow::If => inst.regions.iter().for_each(|branch| self.pair(&branch.results, &inst.results, e)),
+            Flow::For | Flow::While => {
                 let next = &inst.regions[inst.regions.len() - 1].results;
                 for region in &inst.regions {
                     self.pair(&inst.args, &region.params, e);
@@ -53,7 +52,7 @@ impl Dependences {
                     self.pair(&region.params, &inst.results, e);
                 }
             }
-            _ => {
+            Flow::Straight | Flow::Call(_) => {
                 let is_float = |value: &&Value| e.dtype(**value).is_float();
                 inst.args.iter().filter(is_float).for_each(|&arg| self.link(Node::Value(arg), Node::Hub(first)));
                 inst.results.iter().filter(is_float).for_each(|&to| self.link(Node::Hub(first), Node::Value(to)));

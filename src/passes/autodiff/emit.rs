@@ -76,11 +76,8 @@ impl Emitter {
     }
 
     fn note_splat(&self, op: &Op, args: &[Value], results: &[Value]) {
-        let splat = match op {
-            Op::Const { value } => value.as_scalar(),
-            Op::Broadcast { .. } => self.splat(args[0]),
-            _ => None,
-        };
+        let repeated = || self.splat(*args.first()?).filter(|_| matches!(op, Op::Broadcast { .. }));
+        let splat = if let Op::Const { value } = op { value.as_scalar() } else { repeated() };
         self.splats.borrow_mut().extend(splat.map(|splat| (results[0], splat)));
     }
 
@@ -98,6 +95,35 @@ impl Emitter {
 
     pub fn push(&self, op: Op, args: Vec<Value>, regions: Vec<Region>, types: Vec<Type>) -> Vec<Value> {
         self.builder.borrow_mut().push(op, args, regions, types)
+    }
+
+    /// Writes an instruction whose results have their ids already.
+    pub fn emit(&self, inst: Inst) {
+        self.builder.borrow_mut().region().insts.push(inst);
+    }
+
+    /// Defines `result` as the result of an op.
+    pub fn define(&self, result: Value, op: Op, args: &[Value]) {
+        let span = self.builder.borrow().span;
+        self.emit(Inst { op, args: args.to_vec(), results: vec![result], regions: Vec::new(), span });
+    }
+
+    /// Defines `result` as another name of `x`.
+    pub fn alias(&self, result: Value, x: Value) {
+        self.define(result, Op::Watch, &[self.conform(x, &self.ty(result))]);
+    }
+
+    /// A region with these parameters, whose results `write` gives.
+    pub fn region(&self, params: Vec<Value>, write: impl FnOnce() -> Vec<Value>) -> Region {
+        let mut insts = Vec::new();
+        let results = self.append(&mut insts, write);
+        Region { params, insts, results }
+    }
+
+    /// `rows` with the row at `index` replaced.
+    pub fn with_row(&self, rows: Value, row: Value, index: Value) -> Value {
+        let row = self.op(Op::Unsqueeze { axes: vec![0] }, &[row]);
+        self.op(Op::UpdateSlice { axes: vec![0] }, &[rows, row, index, self.int(1)])
     }
 
     /// A cotangent has exactly the type of its value, so the ops of a rule fit as the original op did.
@@ -120,6 +146,10 @@ impl Emitter {
     }
 
     pub fn int(&self, value: i64) -> Value {
+        self.constant(Scalar::from(value).into())
+    }
+
+    pub fn flag(&self, value: bool) -> Value {
         self.constant(Scalar::from(value).into())
     }
 

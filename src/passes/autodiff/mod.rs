@@ -1,4 +1,4 @@
-//! Reverse-mode differentiation, from IR to IR.
+//! Derivatives and batching, from IR to IR. `forward` and `batch` have their own folders; the rest is reverse mode.
 //!
 //! - The forward code runs once, where it stood. Its branches, loops and calls get more results, for what the reverse
 //!   code needs from inside them.
@@ -7,14 +7,23 @@
 //! - The reverse of a step takes about the time of the step, and its tape about the memory.
 
 mod aliases;
-mod backward;
+mod batch;
 mod calls;
+mod checkpoint;
 mod control;
+mod cotangent;
+mod coverage;
+mod custom;
 mod dependences;
+mod derivatives;
 mod elementwise;
 mod emit;
 mod entry;
+mod expand;
+mod forward;
+mod lines;
 mod origins;
+mod parts;
 mod residuals;
 mod rules;
 mod sweep;
@@ -22,41 +31,34 @@ mod tape;
 #[cfg(test)]
 mod tests;
 
+pub(super) use aliases::drop_rules;
 pub use entry::return_gradients;
 
-use super::canonical::order_instructions;
-use super::{CallGraph, canonicalize};
+use super::canonical::{fold_and_prune, order_instructions};
 use crate::diagnostics::Diagnostic;
-use crate::ir::{Function, IRModule, Op};
+use crate::ir::{IRModule, Op};
+use derivatives::{Derivatives, contains, has_transforms};
 
-/// Replaces every `backward` with ordinary ops, and removes every `watch`. It changes `FuncId`s and leaves dead code.
+/// Replaces every `backward`, `tangents` and `collect` with ordinary ops, and removes every `watch`. It changes `FuncId`s and leaves dead code.
 ///
-/// `stop_gradient` stays, because a saved module may be differentiated again.
+/// `stop_gradient`, `checkpoint` and `custom_vjp` stay, because a saved module may be differentiated again.
 pub fn differentiate(module: &mut IRModule) -> Result<(), Diagnostic> {
-    let has_backward = |function: &Function| contains(function, |op| matches!(op, Op::Backward { .. }));
-    if module.functions.iter().any(has_backward) {
+    if module.functions.iter().any(has_transforms) {
         module.functions.iter_mut().for_each(aliases::bypass_unchanged);
         // Cotangents are summed in the order of the instructions, which must not depend on the spelling.
-        canonicalize(module);
+        fold_and_prune(module);
         order_instructions(module);
-        let graph = CallGraph::new(module);
-        let mut derivatives = calls::Derivatives::new(module, &graph);
-        for id in graph.callees_first() {
-            if has_backward(derivatives.module.function(id)) {
-                backward::replace_backward(&mut derivatives, id)?;
+        let (mut derivatives, order) = Derivatives::new(module);
+        for id in order {
+            if has_transforms(derivatives.module.function(id)) {
+                expand::expand_transforms(&mut derivatives, id)?;
             }
         }
     }
     for function in &mut module.functions {
-        if contains(function, |op| *op == Op::Watch) {
+        if contains(function, |op| matches!(op, Op::Watch | Op::Perturb)) {
             aliases::remove_watches(function);
         }
     }
     Ok(())
-}
-
-fn contains(function: &Function, is_wanted: impl Fn(&Op) -> bool) -> bool {
-    let mut found = false;
-    function.body.walk(&mut |inst| found |= is_wanted(&inst.op));
-    found
 }

@@ -1,7 +1,7 @@
 //! Where dynamic extents come from. An extent that comes from outside a loop needs no tape.
 
 use super::emit::Emitter;
-use crate::ir::{Inst, Op, Value};
+use crate::ir::{Flow, Inst, Op, Trait, Value};
 use rustc_hash::FxHashMap;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -50,10 +50,11 @@ impl Origins {
         }
         for (position, &result) in inst.results.iter().enumerate() {
             for (axis, _) in e.ty(result).shape.iter().enumerate().filter(|(_, extent)| extent.is_none()) {
-                let origin = match inst.op {
-                    Op::If => self.of_branches(inst, position, axis, e),
-                    Op::For | Op::While => self.of_loop(inst, position, axis, e),
-                    _ => self.of_op(inst, axis, e),
+                let origin = match inst.op.flow() {
+                    Flow::If => self.of_branches(inst, position, axis, e),
+                    Flow::For | Flow::While => self.of_loop(inst, position, axis, e),
+                    Flow::Call(_) => None,
+                    Flow::Straight => self.of_op(inst, axis, e),
                 };
                 self.0.extend(origin.map(|origin| (Origin::Axis(result, axis), origin)));
             }
@@ -77,6 +78,7 @@ impl Origins {
         })
     }
 
+    #[expect(clippy::wildcard_enum_match_arm, reason = "an extent with no origin is measured, which is always right")]
     fn of_op(&self, inst: &Inst, axis: usize, e: &Emitter) -> Option<Origin> {
         let args = &inst.args;
         let operand = |position: usize, axis: usize| Some(self.of(args[position], axis, e));
@@ -84,7 +86,7 @@ impl Origins {
         let before = |added: &[usize]| axis - added.iter().filter(|&&other| other < axis).count();
         let rank = e.rank(inst.results[0]);
         match &inst.op {
-            op if op.is_elementwise() => operand(args.iter().position(|&arg| e.rank(arg) > 0)?, axis),
+            _ if inst.op.is_elementwise() => operand(args.iter().position(|&arg| e.rank(arg) > 0)?, axis),
             Op::Reshape { .. } | Op::CheckShape { .. } | Op::Arange { .. } | Op::Rand { .. } | Op::Randn { .. } => {
                 Some(self.given(inst, axis, e))
             }
@@ -104,12 +106,17 @@ impl Origins {
             Op::Dot if axis == 0 && e.rank(args[0]) == 2 => operand(0, 0),
             Op::Dot => operand(1, 1),
             Op::TakeAlongAxis { .. } => operand(1, axis),
-            Op::Conv2d { .. } | Op::MaxPool { .. } | Op::AvgPool { .. } if axis == 0 => operand(0, 0),
-            Op::Watch | Op::StopGradient | Op::Softmax { .. } | Op::LogSoftmax { .. } | Op::Reduce { .. } => {
-                operand(0, axis)
+            Op::Conv2d { .. }
+            | Op::Conv { .. }
+            | Op::ConvTranspose { .. }
+            | Op::MaxPool { .. }
+            | Op::AvgPool { .. }
+                if axis == 0 =>
+            {
+                operand(0, 0)
             }
-            Op::Concat { .. } | Op::Slice { .. } | Op::UpdateSlice { .. } => operand(0, axis),
-            Op::ScatterAdd { .. } | Op::AddAlongAxis { .. } => operand(0, axis),
+            Op::Reduce { .. } | Op::Concat { .. } | Op::Slice { .. } => operand(0, axis),
+            _ if inst.op.is(Trait::KeepsShape) => operand(0, axis),
             _ => None,
         }
     }

@@ -4,27 +4,25 @@ use super::emit::Emitter;
 use super::origins::Origin;
 use super::sweep::Sweep;
 use super::tape;
-use crate::ir::{Binary, Inst, Op, Region, Unary, Value};
+use crate::ir::{Inst, Op, Region, Trait, Value};
 use indexmap::IndexSet;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-/// Beyond this many, saved values are packed into a frame. Their number could otherwise double with each level of
-/// calls or loops, and the code with it.
-const MAX_SAVED: usize = 4096;
+/// How many inherited values of changing size a loop may tape one by one. Each needs a second tape for its size, so their
+/// number would double with each level of loops. It is also the limit for any region above calls that have had to pack.
+const MAX_INNER_TAPES: usize = 8;
+
+/// How many inherited values a region may save one by one, in a function of this [size](super::derivatives::Derivatives::size).
+/// More are packed into a frame, or their number could double with each level of calls. That costs a copy, which a
+/// stack of layers is spared, since it has a few parameters for every value that it saves.
+pub fn max_inherited(size: usize) -> usize {
+    32 + 4 * size
+}
 
 /// Whether its result is stable when its operands are.
 pub fn keeps_stable(e: &Emitter, inst: &Inst) -> bool {
-    let is_index = || is_cheap(&inst.op) && e.rank(inst.results[0]) == 0 && !e.dtype(inst.results[0]).is_float();
+    let is_index = || inst.op.is(Trait::Cheap) && e.rank(inst.results[0]) == 0 && !e.dtype(inst.results[0]).is_float();
     inst.op.is_view() || matches!(inst.op, Op::Const { .. } | Op::Slice { .. } | Op::Dim { .. }) || is_index()
-}
-
-/// Whether computing an element costs less than storing and loading it.
-fn is_cheap(op: &Op) -> bool {
-    match op {
-        Op::Unary(kind) => matches!(kind, Unary::Neg | Unary::Not | Unary::Abs | Unary::Relu),
-        Op::Binary(kind) => *kind != Binary::Pow,
-        _ => op.is_elementwise() || op.is_view() || matches!(op, Op::Const { .. } | Op::Arange { .. }),
-    }
 }
 
 /// What the reverse of a region needs from it.
@@ -68,15 +66,29 @@ impl Residuals {
             }
         }
         residuals.recomputed.reverse();
-        if residuals.saved.len() > MAX_SAVED {
-            residuals.pack(sweep.e, forward);
-        }
+        residuals.pack_inherited(sweep, forward, is_loop);
         residuals
     }
 
-    fn pack(&mut self, e: &Emitter, forward: &mut Region) {
+    pub fn is_packed(&self) -> bool {
+        self.frame.is_some()
+    }
+
+    fn pack_inherited(&mut self, sweep: &Sweep, forward: &mut Region, is_loop: bool) {
+        let e = sweep.e;
+        let mut inherited: IndexSet<_> =
+            self.saved.iter().copied().filter(|value| sweep.inherited.contains(value)).collect();
+        if inherited.len() <= if sweep.inherits_frames { MAX_INNER_TAPES } else { sweep.max_inherited } {
+            inherited
+                .retain(|&value| is_loop && !e.axes(value).into_iter().all(|axis| self.knows_extent(e, value, axis)));
+            if inherited.len() <= MAX_INNER_TAPES {
+                return;
+            }
+        }
+        self.saved.retain(|value| !inherited.contains(value));
+        let rest = std::mem::replace(&mut self.saved, inherited);
         self.save_extents(e, forward);
-        let (packed, mut grown) = (Vec::from_iter(self.saved.drain(..)), tape::empty_stacks(e));
+        let (packed, mut grown) = (Vec::from_iter(std::mem::replace(&mut self.saved, rest)), tape::empty_stacks(e));
         let stacks: Vec<_> = e.append(&mut forward.insts, || {
             tape::push_frame(e, &mut grown, &packed);
             grown.iter().zip(tape::STACKS).map(|(&stack, dtype)| e.conform(stack, &tape::tape_type(dtype))).collect()
@@ -94,15 +106,15 @@ impl Residuals {
         reverse: &mut Region,
         moved: &mut FxHashMap<Value, Value>,
     ) {
-        reverse.insts.retain_mut(|inst| match inst.op {
-            Op::Dim { axis } if self.locals.contains(&inst.args[0]) => {
+        reverse.insts.retain_mut(|inst| {
+            if let Op::Dim { axis } = inst.op
+                && self.locals.contains(&inst.args[0])
+            {
                 moved.insert(inst.results[0], self.measure(e, forward, Origin::Axis(inst.args[0], axis)));
-                false
+                return false;
             }
-            _ => {
-                inst.regions.iter_mut().for_each(|region| self.move_measurements(e, forward, region, moved));
-                true
-            }
+            inst.regions.iter_mut().for_each(|region| self.move_measurements(e, forward, region, moved));
+            true
         });
     }
 
@@ -116,9 +128,9 @@ impl Residuals {
         let is_stable = |value: &Value| !sweep.unstable.contains(value);
         // Saving the operands of these is never worse. A part of an unstable tensor is not among them: it would put
         // the whole tensor on a tape at each step.
-        let is_free = |inst: &Inst| match &inst.op {
-            op if op.reads_part() || matches!(op, Op::Dim { .. }) => is_stable(&inst.args[0]),
-            op => op.is_view() && (sweep.e.rank(inst.results[0]) > 0 || is_stable(&inst.args[0])),
+        let is_free = |inst: &Inst| match inst.op.reads_part() || matches!(inst.op, Op::Dim { .. }) {
+            true => is_stable(&inst.args[0]),
+            false => inst.op.is_view() && (sweep.e.rank(inst.results[0]) > 0 || is_stable(&inst.args[0])),
         };
         for inst in forward.insts.iter().rev() {
             if is_free(inst) && needed.contains(&inst.results[0]) {
@@ -139,7 +151,7 @@ impl Residuals {
             if !is_invariant {
                 varying.extend(&inst.results);
             }
-            if is_invariant || ((is_free(inst) || is_cheap(&inst.op)) && inst.args.iter().all(is_at_hand)) {
+            if is_invariant || ((is_free(inst) || inst.op.is(Trait::Cheap)) && inst.args.iter().all(is_at_hand)) {
                 at_hand.extend(&inst.results);
             } else if !is_free(inst) {
                 for &result in inst.results.iter().filter(|result| needed.contains(result)) {

@@ -1,90 +1,167 @@
-//! The rules of the ops that are not elementwise and have no regions.
+//! The reverse rules of the ops that have no regions.
 
-use super::elementwise::{self, only, times};
+use super::cotangent::Cotangent;
+use super::elementwise;
 use super::emit::Emitter;
-use crate::ir::{Binary, Compare, DType, Inst, Op, Reduction, Region, Type, Unary, Value};
+use super::lines;
+use super::parts::inverse;
+use crate::ir::{Binary, Compare, DType, Inst, Op, Reduction, Region, Type, Unary, Value, control_ops, statement_ops};
 
 /// What `dy`, the cotangent of the result, contributes to one operand.
-pub fn cotangent(e: &Emitter, inst: &Inst, operand: usize, dy: Value) -> Value {
+pub fn cotangent(e: &Emitter, inst: &Inst, operand: usize, dy: Cotangent) -> Cotangent {
     let (args, x, y) = (&inst.args, inst.args[0], inst.results[0]);
+    // The sum of a cotangent along an axis, repeated along it.
+    let total = |dy: Cotangent, axis| dy.summed(e, &[axis]).moved(e, |sum| e.broadcast_like(sum, y, &[axis]));
+    // A scalar has gone with every element.
+    let gathered = |dx: Cotangent| if e.rank(args[operand]) == 0 { dx.summed(e, &e.axes(dx.value)) } else { dx };
+    let (like, other) = (args[operand], || args[1 - operand]);
+    let conv_input = |strides, padding, args: [Value; 2]| {
+        e.sized_like(|sizes| Op::Conv2dGradInput { strides, padding, sizes }, &args, like, &[1, 2])
+    };
+    let conv_filter = |strides, padding, args: [Value; 2]| {
+        e.sized_like(|sizes| Op::Conv2dGradFilter { strides, padding, sizes }, &args, like, &[0, 1])
+    };
+    let dense = |dx| Cotangent::everywhere(e, dx);
+    // A pool's rule has no negative weights, so it sends something wherever the reach goes.
+    let pooled = |rule: &dyn Fn(Value) -> Value| {
+        let sent = rule(e.cast(dy.full_reach(e), e.dtype(x)));
+        Cotangent { value: rule(dy.value), reach: e.cast(sent, DType::Bool) }
+    };
     match &inst.op {
-        op if op.is_elementwise() => elementwise::cotangent(e, inst, operand, dy),
-        Op::Watch | Op::CheckShape { .. } => dy,
-        &Op::Softmax { axis } => times(e, e.sub(dy, total(e, times(e, dy, y), y, axis)), y),
-        &Op::LogSoftmax { axis } => e.sub(dy, times(e, total(e, dy, y, axis), e.unary(Unary::Exp, y))),
+        &Op::Unary(kind) => gathered(elementwise::unary(e, kind, x, y, dy)),
+        &Op::Binary(kind) => gathered(elementwise::binary(e, kind, [x, args[1]], y, operand, dy)),
+        Op::Where => gathered(elementwise::chosen(e, x, operand, dy)),
+        Op::Fma => gathered(if operand == 2 { dy } else { dy.times(e, other()) }),
+        Op::Cast { .. } => gathered(dy.with(e.cast(dy.value, e.dtype(x)))),
+        Op::Perturb if operand == 1 => Cotangent::nowhere(e, like),
+        Op::Watch | Op::Perturb | Op::Checkpoint { .. } | Op::CheckShape { .. } => dy,
+        &Op::Softmax { axis } => {
+            let mean = total(dy.with(Cotangent::everywhere(e, dy.value).times(e, y).value), axis);
+            mean.masking(e, e.mul(e.sub(dy.value, mean.value), y))
+        }
+        &Op::LogSoftmax { axis } => {
+            let share = total(dy, axis).times(e, e.unary(Unary::Exp, y));
+            share.with(e.sub(dy.value, share.value))
+        }
         Op::Reduce { kind, axes, keepdims } => {
             let squeezed = |value| if *keepdims { e.op(Op::Squeeze { axes: axes.clone() }, &[value]) } else { value };
-            reduction(e, *kind, axes, x, || squeezed(y), squeezed(dy))
+            reduction(e, *kind, axes, x, || squeezed(y), dy.moved(e, squeezed))
         }
-        Op::Matmul => matmul(e, [x, args[1]], operand, dy),
+        &Op::CumSum { axis, reverse } => lines::cumsum(e, axis, reverse, dy),
+        &Op::CumProd { axis } => lines::cumprod(e, [x, y], axis, dy),
+        &Op::Recurrence { axis, reverse } => lines::recurrence(e, [x, y], (axis, reverse), operand, dy),
+        &Op::Sort { axis } => lines::sort(e, x, axis, dy),
+        Op::Matmul => dense(matmul(e, [x, args[1]], operand, dy.value)),
         Op::Dot => dot(e, [x, args[1]], operand, dy),
-        Op::Transpose { permutation } => {
-            let mut inverse = e.axes(x);
-            inverse.sort_by_key(|&axis| permutation[axis]);
-            e.op(Op::Transpose { permutation: inverse }, &[dy])
-        }
-        Op::Reshape { .. } => e.reshape_like(dy, x),
-        Op::Broadcast { axes, .. } => e.reduce(Reduction::Sum, dy, axes),
-        Op::Squeeze { axes } => e.op(Op::Unsqueeze { axes: axes.clone() }, &[dy]),
-        Op::Unsqueeze { axes } => e.op(Op::Squeeze { axes: axes.clone() }, &[dy]),
+        Op::Transpose { permutation } => dy.after(e, &inverse(permutation)),
+        Op::Reshape { .. } => dy.moved(e, |dy| e.reshape_like(dy, x)),
+        Op::Broadcast { axes, .. } => dy.summed(e, axes),
+        Op::Squeeze { axes } => dy.after(e, &Op::Unsqueeze { axes: axes.clone() }),
+        Op::Unsqueeze { axes } => dy.after(e, &Op::Squeeze { axes: axes.clone() }),
         Op::UpdateSlice { .. } if operand == 0 => {
-            e.op(inst.op.clone(), &[&[dy, e.zeros_like(args[1])], &args[2..]].concat())
+            let cleared = |x, zeros| e.op(inst.op.clone(), &[&[x, zeros], &args[2..]].concat());
+            let zeros = Cotangent::nowhere(e, args[1]);
+            let reach = cleared(dy.full_reach(e), zeros.full_reach(e));
+            Cotangent { value: cleared(dy.value, zeros.value), reach }
         }
         Op::UpdateSlice { axes } => {
             let slice = |sizes| Op::Slice { axes: axes.clone(), sizes };
-            e.sized_like(slice, &[&[dy], &args[2..]].concat(), args[1], axes)
+            dy.moved(e, |dy| e.sized_like(slice, &[&[dy], &args[2..]].concat(), args[1], axes))
         }
         Op::ScatterAdd { .. } | Op::AddAlongAxis { .. } if operand == 0 => dy,
-        &Op::ScatterAdd { axis } => e.op(Op::Gather { axis }, &[dy, args[1]]),
-        &Op::AddAlongAxis { axis } => e.op(Op::TakeAlongAxis { axis }, &[dy, args[1]]),
-        _ => windowed(e, inst, operand, dy),
-    }
-}
-
-/// Adds `dy` onto the part of `sum` that `inst` read, in time that does not depend on the rest. No sum means zeros.
-pub fn add_part(e: &Emitter, inst: &Inst, sum: Option<Value>, dy: Value) -> Value {
-    let (whole, rest) = (sum.unwrap_or_else(|| e.zeros_like(inst.args[0])), &inst.args[1..]);
-    match &inst.op {
-        &Op::Gather { axis } => e.op(Op::ScatterAdd { axis }, &[whole, rest[0], dy]),
-        &Op::TakeAlongAxis { axis } => e.op(Op::AddAlongAxis { axis }, &[whole, rest[0], dy]),
-        Op::Slice { axes, .. } => {
-            let part = sum.map_or(dy, |sum| e.add(e.op(inst.op.clone(), &[&[sum], rest].concat()), dy));
-            e.op(Op::UpdateSlice { axes: axes.clone() }, &[&[whole, part], &rest[..2 * axes.len()]].concat())
+        &Op::ScatterAdd { axis } => dy.moved(e, |dy| e.op(Op::Gather { axis }, &[dy, args[1]])),
+        &Op::AddAlongAxis { axis } => dy.moved(e, |dy| e.op(Op::TakeAlongAxis { axis }, &[dy, args[1]])),
+        &Op::Conv2d { strides, padding } if operand == 0 => dense(conv_input(strides, padding, [dy.value, other()])),
+        &Op::Conv2d { strides, padding } => dense(conv_filter(strides, padding, [other(), dy.value])),
+        &Op::Conv2dGradInput { strides, padding, .. } => dense(match operand {
+            0 => e.op(Op::Conv2d { strides, padding }, &[dy.value, other()]),
+            _ => conv_filter(strides, padding, [dy.value, other()]),
+        }),
+        &Op::Conv2dGradFilter { strides, padding, .. } => dense(match operand {
+            0 => conv_input(strides, padding, [other(), dy.value]),
+            _ => e.op(Op::Conv2d { strides, padding }, &[other(), dy.value]),
+        }),
+        Op::Conv { window } | Op::ConvTranspose { window, .. } | Op::ConvGradFilter { window, .. } => {
+            // The three are the derivatives of one trilinear form, of an image, a filter and a result.
+            let is_transposed = matches!(inst.op, Op::ConvTranspose { .. });
+            let roles =
+                [if is_transposed { 2 } else { 0 }, if matches!(inst.op, Op::ConvGradFilter { .. }) { 2 } else { 1 }];
+            let (mut parts, window) = ([dy.value; 3], window.clone());
+            parts[roles[1 - operand]] = other();
+            let ([image, filter, result], axes) = (parts, window.image_axes());
+            dense(match roles[operand] {
+                0 => e.sized_like(|sizes| Op::ConvTranspose { window, sizes }, &[result, filter], like, &axes),
+                1 => {
+                    let axes = Vec::from_iter(0..window.rank());
+                    e.sized_like(|sizes| Op::ConvGradFilter { window, sizes }, &[image, result], like, &axes)
+                }
+                _ => e.op(Op::Conv { window }, &[image, filter]),
+            })
         }
-        _ => unreachable!("it reads a part"),
+        &Op::MaxPool { pool } | &Op::MaxPoolPick { pool } => pooled(&|dy| e.op(Op::MaxPoolGrad { pool }, &[x, dy])),
+        &Op::MaxPoolGrad { pool } => pooled(&|dy| e.op(Op::MaxPoolPick { pool }, &[x, dy])),
+        &Op::AvgPool { pool } => pooled(&|dy| e.sized_like(|sizes| Op::AvgPoolGrad { pool, sizes }, &[dy], x, &[1, 2])),
+        &Op::AvgPoolGrad { pool, .. } => pooled(&|dy| e.op(Op::AvgPool { pool }, &[dy])),
+        Op::Slice { .. } | Op::Gather { .. } | Op::TakeAlongAxis { .. } | Op::Concat { .. } | control_ops!() => {
+            unreachable!("the sweep reverses `{}` itself", inst.op.name())
+        }
+        Op::Backward { .. } | Op::Tangents { .. } | Op::Collect => {
+            unreachable!("`{}` has been expanded", inst.op.name())
+        }
+        Op::Compare(_)
+        | Op::Bitcast { .. }
+        | Op::Const { .. }
+        | Op::Arange { .. }
+        | Op::Dim { .. }
+        | Op::Rand { .. }
+        | Op::Randn { .. }
+        | Op::StopGradient
+        | Op::ArgMax { .. }
+        | Op::ArgMin { .. }
+        | Op::ArgSort { .. }
+        | Op::TopK { .. }
+        | Op::NextSeed
+        | statement_ops!() => {
+            unreachable!("no float of `{}` varies with an operand", inst.op.name())
+        }
     }
 }
 
 /// The cotangents of the parts of a `concat`, from the last. They are cut from the end of `dy`, so that the length of a
 /// tape is not needed on another tape.
-pub fn split(e: &Emitter, parts: &[Value], axis: usize, dy: Value, mut take: impl FnMut(Value, &dyn Fn() -> Value)) {
-    let mut end = e.extent(dy, axis);
+pub fn split(
+    e: &Emitter,
+    parts: &[Value],
+    axis: usize,
+    dy: Cotangent,
+    mut take: impl FnMut(Value, &dyn Fn() -> Cotangent),
+) {
+    let mut end = e.extent(dy.value, axis);
     for (position, &part) in parts.iter().enumerate().rev() {
         let is_rest = position == 0 && e.ty(part).shape[axis].is_none();
         let size = if is_rest { end } else { e.extent(part, axis) };
         let start = if position == 0 { e.int(0) } else { e.sub(end, size) };
-        take(part, &|| e.window(dy, axis, start, size));
+        take(part, &|| dy.moved(e, |dy| e.window(dy, axis, start, size)));
         end = start;
     }
 }
 
-/// The sum of `x` along an axis, repeated along that axis of `like`.
-fn total(e: &Emitter, x: Value, like: Value, axis: usize) -> Value {
-    e.broadcast_like(e.reduce(Reduction::Sum, x, &[axis]), like, &[axis])
-}
-
-fn reduction(e: &Emitter, kind: Reduction, axes: &[usize], x: Value, y: impl Fn() -> Value, dy: Value) -> Value {
+fn reduction(
+    e: &Emitter,
+    kind: Reduction,
+    axes: &[usize],
+    x: Value,
+    y: impl Fn() -> Value,
+    dy: Cotangent,
+) -> Cotangent {
     let spread = |value| e.broadcast_like(value, x, axes);
+    let shared = |count| dy.with(e.binary(Binary::Div, dy.value, count)).moved(e, spread);
     match kind {
-        Reduction::Sum => spread(dy),
-        Reduction::Mean => {
-            let count = e.product(&e.extents(x, axes.iter().copied()));
-            spread(e.binary(Binary::Div, dy, e.cast(count, e.dtype(x))))
-        }
+        Reduction::Sum => dy.moved(e, spread),
+        Reduction::Mean => shared(e.cast(e.product(&e.extents(x, axes.iter().copied())), e.dtype(x))),
         Reduction::Max | Reduction::Min => {
             let wins = e.compare(Compare::Eq, x, spread(y()));
-            let winners = e.reduce(Reduction::Sum, e.cast(wins, e.dtype(x)), axes);
-            only(e, wins, spread(e.binary(Binary::Div, dy, winners)))
+            shared(e.reduce(Reduction::Sum, e.cast(wins, e.dtype(x)), axes)).only(e, wins)
         }
         Reduction::Prod => {
             let Some((&axis, others)) = axes.split_last() else { return dy };
@@ -92,14 +169,14 @@ fn reduction(e: &Emitter, kind: Reduction, axes: &[usize], x: Value, y: impl Fn(
                 [] => dy,
                 _ => reduction(e, kind, others, e.reduce(kind, x, &[axis]), y, dy),
             };
-            times(e, e.broadcast_like(dy, x, &[axis]), product_of_others(e, x, axis))
+            dy.moved(e, |dy| e.broadcast_like(dy, x, &[axis])).times(e, product_of_others(e, x, axis))
         }
     }
 }
 
 /// For each element, the product of the others along `axis`: those before it times those after it, each from a scan
 /// that doubles its reach. Nothing is divided, so derivatives of every order are right with zeros.
-fn product_of_others(e: &Emitter, x: Value, axis: usize) -> Value {
+pub fn product_of_others(e: &Emitter, x: Value, axis: usize) -> Value {
     let (ty, length) = (e.ty(x), e.extent(x, axis));
     let shifted = |values: Value, by: Value, forwards: bool| {
         let mut extents = e.extents(x, e.axes(x));
@@ -151,39 +228,17 @@ fn matmul(e: &Emitter, [a, b]: [Value; 2], operand: usize, dy: Value) -> Value {
     }
 }
 
-fn dot(e: &Emitter, [a, b]: [Value; 2], operand: usize, dy: Value) -> Value {
-    match (e.rank(a), e.rank(b), operand) {
-        (1, 1, _) => times(e, dy, [b, a][operand]),
-        (2, 1, 0) => times(e, e.broadcast_like(dy, a, &[1]), e.broadcast_like(b, a, &[0])),
-        (2, 1, _) => e.op(Op::Dot, &[dy, a]),
-        (1, 2, 0) => e.op(Op::Dot, &[b, dy]),
-        (1, 2, _) => times(e, e.broadcast_like(dy, b, &[0]), e.broadcast_like(a, b, &[1])),
-        _ => matmul(e, [a, b], operand, dy),
-    }
-}
-
-/// Convolutions, pools and their gradients, whose rules need only each other.
-fn windowed(e: &Emitter, inst: &Inst, operand: usize, dy: Value) -> Value {
-    let (like, other) = (inst.args[operand], || inst.args[1 - operand]);
-    match (&inst.op, operand) {
-        (&Op::Conv2d { strides, padding }, 0) => {
-            e.sized_like(|sizes| Op::Conv2dGradInput { strides, padding, sizes }, &[dy, other()], like, &[1, 2])
-        }
-        (&Op::Conv2d { strides, padding }, _) => {
-            e.sized_like(|sizes| Op::Conv2dGradFilter { strides, padding, sizes }, &[other(), dy], like, &[0, 1])
-        }
-        (&Op::Conv2dGradInput { strides, padding, .. }, 0) => e.op(Op::Conv2d { strides, padding }, &[dy, other()]),
-        (&Op::Conv2dGradInput { strides, padding, .. }, _) => {
-            e.sized_like(|sizes| Op::Conv2dGradFilter { strides, padding, sizes }, &[dy, other()], like, &[0, 1])
-        }
-        (&Op::Conv2dGradFilter { strides, padding, .. }, 0) => {
-            e.sized_like(|sizes| Op::Conv2dGradInput { strides, padding, sizes }, &[other(), dy], like, &[1, 2])
-        }
-        (&Op::Conv2dGradFilter { strides, padding, .. }, _) => e.op(Op::Conv2d { strides, padding }, &[other(), dy]),
-        (&Op::MaxPool { pool } | &Op::MaxPoolPick { pool }, _) => e.op(Op::MaxPoolGrad { pool }, &[inst.args[0], dy]),
-        (&Op::MaxPoolGrad { pool }, _) => e.op(Op::MaxPoolPick { pool }, &[inst.args[0], dy]),
-        (&Op::AvgPool { pool }, _) => e.sized_like(|sizes| Op::AvgPoolGrad { pool, sizes }, &[dy], like, &[1, 2]),
-        (&Op::AvgPoolGrad { pool, .. }, _) => e.op(Op::AvgPool { pool }, &[dy]),
-        (op, _) => unreachable!("no float of {} varies with an operand", op.name()),
-    }
+fn dot(e: &Emitter, [a, b]: [Value; 2], operand: usize, dy: Cotangent) -> Cotangent {
+    let outer = |matrix, axis: usize, vector| {
+        dy.moved(e, |dy| e.broadcast_like(dy, matrix, &[axis])).times(e, e.broadcast_like(vector, matrix, &[1 - axis]))
+    };
+    let product = match (e.rank(a), e.rank(b), operand) {
+        (1, 1, _) => return dy.times(e, [b, a][operand]),
+        (2, 1, 0) => return outer(a, 1, b),
+        (1, 2, 1) => return outer(b, 0, a),
+        (2, 1, _) => e.op(Op::Dot, &[dy.value, a]),
+        (1, 2, _) => e.op(Op::Dot, &[b, dy.value]),
+        _ => matmul(e, [a, b], operand, dy.value),
+    };
+    Cotangent::everywhere(e, product)
 }

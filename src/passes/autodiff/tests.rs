@@ -1,7 +1,7 @@
 //! What derivatives cost. Their values are tested end to end.
 
 use crate::ir::{Function, IRModule, Inst, Op, Scalar};
-use crate::passes::testing::{compile, count, count_ops, outcome};
+use crate::passes::testing::{compile, count, count_ops, int, outcome};
 
 /// The gradient for `w` of a body that has a matrix `w`, a long `xs` and a run-time number of `steps`.
 fn gradient(helpers: &str, body: &str) -> IRModule {
@@ -108,13 +108,71 @@ fn gradients_of_one_loss_share_a_pass_and_skip_the_data() {
     assert_eq!(count(&module, |inst| matches!(inst.op.name(), "add" | "mul" | "mul_absorb" | "sum" | "broadcast")), 0);
 }
 
+fn tree_of_calls(levels: usize) -> String {
+    let link = |level: usize| format!("fn g{}(x: f64) -> f64 {{ g{level}(g{level}(x)) }}\n", level + 1);
+    let chain: String = (0..levels).map(link).collect();
+    format!("fn g0(x: f64) -> f64 {{ abs(x) }}\n{chain}pub fn f(x: f64) -> f64 {{ grad(g{levels})(x) }}")
+}
+
+fn size(source: &str) -> usize {
+    let mut size = 0;
+    for function in &compile(source).functions {
+        function.body.walk(&mut |inst| size += 1 + inst.args.len());
+    }
+    size
+}
+
 #[test]
-fn the_derivative_of_a_tree_of_calls_does_not_explode() {
-    let tree = |levels: usize| {
-        let link = |level: usize| format!("fn g{}(x: f64) -> f64 {{ g{level}(g{level}(x)) }}\n", level + 1);
-        let chain: String = (0..levels).map(link).collect();
-        compile(&format!("fn g0(x: f64) -> f64 {{ abs(x) }}\n{chain}pub fn f(x: f64) -> f64 {{ grad(g{levels})(x) }}"))
+fn code_grows_in_step_with_nested_loops_and_calls() {
+    let loops = |depth: usize| {
+        let (open, close) = ("for i in 0..n { ".repeat(depth), "} ".repeat(depth));
+        format!("pub fn f(x: f64, n: i64) -> f64 {{ grad(|y| {{ {open} y = sin(y) * x {close}; y }})(x) }}")
     };
-    assert_eq!(outcome(&tree(14), &[Scalar::from(-2.0).into()]), "-1.0");
-    assert!(count(&tree(30), |_| true) < 200_000);
+    assert!(size(&loops(24)) < 3 * size(&loops(12)) && size(&loops(12)) < 10_000);
+    assert_eq!(outcome(&compile(&loops(12)), &[Scalar::from(0.5).into(), int(1)]), "0.4387912809451864");
+    assert_eq!(outcome(&compile(&tree_of_calls(14)), &[Scalar::from(-2.0).into()]), "-1.0");
+    assert!(size(&tree_of_calls(26)) < 3 * size(&tree_of_calls(13)) && size(&tree_of_calls(13)) < 10_000);
+}
+
+#[test]
+fn a_part_of_a_view_is_added_in_place() {
+    for part in
+        ["xs.T[1, t]", "xs.T.T[t, 1]", "xs[1:][t, 1]", "broadcast(xs, [2, 1000, 8])[1][t, 0]", "sum(xs.T[:, [t]])"]
+    {
+        let module = gradient("", &format!("let mut s = 0.0; for t in 0..steps {{ s += sin({part}); }} s"));
+        assert!(!steps_over_all_rows(&module), "{part}");
+    }
+}
+
+#[test]
+fn the_second_derivative_of_appending_appends() {
+    let helpers = "fn grow(xs: Rows, steps: i64) -> f64 {
+        let mut ys: Tensor<f64, [?]> = xs[0];
+        for t in 0..steps { ys = concat([ys, sin(xs[t]), [ys[t] * xs[t, 0]]]); }
+        sum(ys * ys)
+    }";
+    let module = gradient(helpers, "sum(grad(grow)(xs, steps))");
+    // Zeros of a dynamic length are made for the new row, and never to be updated in a step.
+    for function in &module.functions {
+        function.body.walk(&mut |inst| {
+            for body in inst.regions.iter().filter(|_| inst.op == Op::For) {
+                let made = body
+                    .insts
+                    .iter()
+                    .filter(|inst| inst.op.dynamic_extent_count() > 0 && inst.op.name() == "broadcast");
+                let made: Vec<_> = made.map(|inst| inst.results[0]).collect();
+                let updates = |inst: &Inst| matches!(inst.op, Op::UpdateSlice { .. }) && made.contains(&inst.args[0]);
+                assert!(!body.insts.iter().any(updates), "{module}");
+            }
+        });
+    }
+}
+
+#[test]
+fn a_reach_costs_nothing_where_no_slope_can_be_infinite() {
+    let body = "let mut h = xs[0:8]; let mut s = 0.0;
+        for t in 0..steps { h = relu(h @ w + xs[0:8]); s += sum(exp(h)); }
+        s";
+    let module = gradient("", body);
+    assert_eq!([count_ops(&module, "where"), count_ops(&module, "or"), count_ops(&module, "and")], [1, 0, 0]);
 }

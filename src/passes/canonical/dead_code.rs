@@ -1,40 +1,36 @@
 //! Dead-code elimination over the whole module.
 //!
-//! Everything starts dead. Effects and the entries' results are live, and so is whatever a live thing needs, through
-//! branches, loops and calls. So a variable that only feeds itself goes, as do a helper's unused parameters and results.
+//! Everything starts dead. Effects, `keep`s and the entries' results are live, and so is whatever a live thing needs,
+//! through branches, loops and calls. So a variable that only feeds itself goes, as do a helper's unused parameters and
+//! results.
 
 use super::{control_counts, select_results};
-use crate::ir::{FuncId, Function, IRModule, Inst, Op, Region, Type, Value};
-use crate::passes::CallGraph;
-use rustc_hash::FxHashMap;
+use crate::ir::{CallGraph, Flow, FuncId, Function, IRModule, Inst, Op, Region, Value};
 
-/// Values that are live if any instruction is, from their own definition to that of a later value of their region.
-pub type Stretches = FxHashMap<Value, Value>;
-
-/// Returns whether any of the instructions that it removed could have failed at run time.
-pub fn remove(module: &mut IRModule) -> bool {
-    remove_with(module, &vec![Stretches::default(); module.functions.len()])
-}
-
-pub fn remove_with(module: &mut IRModule, stretches: &[Stretches]) -> bool {
+pub fn remove(module: &mut IRModule) {
     let graph = CallGraph::new(module);
-    let live = Marker::new(module, &graph, stretches).run();
+    let live = Marker::new(module, &graph).run();
     let mut kept = 0..;
     let new_ids: Vec<_> = live.iter().map(|live| if live.reached { kept.next().map(FuncId) } else { None }).collect();
     let mut reached = new_ids.iter();
     module.functions.retain(|_| reached.next().is_some_and(Option::is_some));
 
-    let mut removed_check = false;
     for (function, own) in module.functions.iter_mut().zip(live.iter().filter(|live| live.reached)) {
-        let Function { body, types, result_types, .. } = function;
-        let mut sweeper = Sweeper { graph: &graph, live: &live, new_ids: &new_ids, own, types, removed_check };
-        sweeper.region(body);
-        removed_check = sweeper.removed_check;
+        let Function { body, result_types, .. } = function;
+        Sweeper { graph: &graph, live: &live, new_ids: &new_ids, own }.region(body);
         retain(&mut body.params, &own.params);
         retain(&mut body.results, &own.results);
         retain(result_types, &own.results);
     }
-    removed_check
+}
+
+/// By function and then by value: whether [`remove`] would leave it.
+pub fn live_values(module: &IRModule) -> Vec<Vec<bool>> {
+    Marker::new(module, &CallGraph::new(module)).run().into_iter().map(|live| live.values).collect()
+}
+
+fn is_root(inst: &Inst, graph: &CallGraph) -> bool {
+    graph.has_effect(inst) || graph.keeps(inst)
 }
 
 fn retain<T>(items: &mut Vec<T>, keep: &[bool]) {
@@ -54,8 +50,6 @@ struct Live {
 struct Site<'a> {
     inst: &'a Inst,
     parent: Option<usize>,
-    /// The value of the innermost stretch of its region that it lies in.
-    stretch: Option<Value>,
     live: bool,
 }
 
@@ -76,31 +70,28 @@ enum Definition {
 struct Index<'a> {
     sites: Vec<Site<'a>>,
     definitions: Vec<Definition>,
-    effects: Vec<usize>,
+    roots: Vec<usize>,
     /// The live calls of this function.
     callers: Vec<(FuncId, &'a Inst)>,
 }
 
 impl<'a> Index<'a> {
-    fn new(function: &'a Function, graph: &CallGraph, stretches: &Stretches) -> Index<'a> {
+    fn new(function: &'a Function, graph: &CallGraph) -> Index<'a> {
         let definitions = vec![Definition::None; function.types.len()];
-        let mut index = Index { sites: Vec::new(), definitions, effects: Vec::new(), callers: Vec::new() };
+        let mut index = Index { sites: Vec::new(), definitions, roots: Vec::new(), callers: Vec::new() };
         for (position, param) in function.body.params.iter().enumerate() {
             index.definitions[param.index()] = Definition::Param(position);
         }
-        index.add(&function.body, None, graph, stretches);
+        index.add(&function.body, None, graph);
         index
     }
 
-    fn add(&mut self, region: &'a Region, parent: Option<usize>, graph: &CallGraph, stretches: &Stretches) {
-        let mut open: Vec<Value> = Vec::new();
+    fn add(&mut self, region: &'a Region, parent: Option<usize>, graph: &CallGraph) {
         for inst in &region.insts {
             let site = self.sites.len();
-            while open.pop_if(|start| inst.results.contains(&stretches[start])).is_some() {}
-            self.sites.push(Site { inst, parent, stretch: open.last().copied(), live: false });
-            open.extend(inst.results.first().filter(|result| stretches.contains_key(result)));
-            if inst.regions.is_empty() && graph.has_effect(inst) {
-                self.effects.push(site);
+            self.sites.push(Site { inst, parent, live: false });
+            if inst.regions.is_empty() && is_root(inst, graph) {
+                self.roots.push(site);
             }
             for (slot, result) in inst.results.iter().enumerate() {
                 self.definitions[result.index()] = Definition::Result { site, slot };
@@ -109,7 +100,7 @@ impl<'a> Index<'a> {
                 for (param, &result) in inner.params[control_counts(&inst.op).1..].iter().zip(&inst.results) {
                     self.definitions[param.index()] = Definition::Carried(result);
                 }
-                self.add(inner, Some(site), graph, stretches);
+                self.add(inner, Some(site), graph);
             }
         }
     }
@@ -131,7 +122,7 @@ struct Marker<'a> {
 }
 
 impl<'a> Marker<'a> {
-    fn new(module: &'a IRModule, graph: &CallGraph, stretches: &[Stretches]) -> Marker<'a> {
+    fn new(module: &'a IRModule, graph: &CallGraph) -> Marker<'a> {
         let nothing = |function: &Function| Live {
             reached: false,
             values: vec![false; function.types.len()],
@@ -140,23 +131,14 @@ impl<'a> Marker<'a> {
         };
         Marker {
             module,
-            indexes: module
-                .functions
-                .iter()
-                .zip(stretches)
-                .map(|(function, own)| Index::new(function, graph, own))
-                .collect(),
+            indexes: module.functions.iter().map(|function| Index::new(function, graph)).collect(),
             live: module.functions.iter().map(nothing).collect(),
             pending: Vec::new(),
         }
     }
 
     fn run(mut self) -> Vec<Live> {
-        for (id, function, _) in self.module.entries() {
-            self.pending.push((id, Need::Function));
-            self.pending.extend((0..function.body.results.len()).map(|slot| (id, Need::Result(slot))));
-            self.need(id, &function.body.params);
-        }
+        self.module.entries().for_each(|(id, ..)| self.need_whole(id));
         while let Some((id, need)) = self.pending.pop() {
             let (live, index) = (&mut self.live[id.index()], &mut self.indexes[id.index()]);
             let mark = match need {
@@ -169,7 +151,7 @@ impl<'a> Marker<'a> {
                 continue;
             }
             match need {
-                Need::Function => self.pending.extend(index.effects.iter().map(|&site| (id, Need::Site(site)))),
+                Need::Function => self.pending.extend(index.roots.iter().map(|&site| (id, Need::Site(site)))),
                 Need::Site(site) => self.site(id, site),
                 Need::Value(value) => self.value(id, value),
                 Need::Result(slot) => self.need(id, [&self.module.function(id).body.results[slot]]),
@@ -178,24 +160,34 @@ impl<'a> Marker<'a> {
         self.live
     }
 
+    /// An entry or a rule keeps its interface.
+    fn need_whole(&mut self, id: FuncId) {
+        let body = &self.module.function(id).body;
+        self.pending.push((id, Need::Function));
+        self.pending.extend((0..body.results.len()).map(|slot| (id, Need::Result(slot))));
+        self.need(id, &body.params);
+    }
+
     fn need<'v>(&mut self, id: FuncId, values: impl IntoIterator<Item = &'v Value>) {
         self.pending.extend(values.into_iter().map(|&value| (id, Need::Value(value))));
     }
 
     fn site(&mut self, id: FuncId, site: usize) {
-        let Site { inst, parent, stretch, .. } = self.indexes[id.index()].sites[site];
-        self.need(id, &stretch);
+        let Site { inst, parent, .. } = self.indexes[id.index()].sites[site];
         self.pending.extend(parent.map(|parent| (id, Need::Site(parent))));
-        match inst.op {
-            Op::If | Op::For => self.need(id, &inst.args[..control_counts(&inst.op).0]),
-            Op::While => self.need(id, &inst.regions[0].results),
-            Op::Call { callee } => {
+        match inst.op.flow() {
+            Flow::If | Flow::For => self.need(id, &inst.args[..control_counts(&inst.op).0]),
+            Flow::While => self.need(id, &inst.regions[0].results),
+            Flow::Call(callee) => {
                 self.pending.push((callee, Need::Function));
                 self.indexes[callee.index()].callers.push((id, inst));
                 let used = inst.args.iter().zip(&self.live[callee.index()].params).filter(|&(_, &live)| live);
                 self.pending.extend(used.map(|(&arg, _)| (id, Need::Value(arg))));
             }
-            _ => self.need(id, &inst.args),
+            Flow::Straight => {
+                self.need(id, &inst.args);
+                inst.op.function().into_iter().for_each(|rule| self.need_whole(rule));
+            }
         }
     }
 
@@ -212,14 +204,14 @@ impl<'a> Marker<'a> {
             Definition::Result { site, slot } => {
                 let inst = index.sites[site].inst;
                 self.pending.push((id, Need::Site(site)));
-                match inst.op {
-                    Op::Call { callee } => self.pending.push((callee, Need::Result(slot))),
-                    Op::If => self.need(id, inst.regions.iter().map(|branch| &branch.results[slot])),
-                    Op::For | Op::While => {
+                match inst.op.flow() {
+                    Flow::Call(callee) => self.pending.push((callee, Need::Result(slot))),
+                    Flow::If => self.need(id, inst.regions.iter().map(|branch| &branch.results[slot])),
+                    Flow::For | Flow::While => {
                         let body = &inst.regions[inst.regions.len() - 1];
                         self.need(id, [&inst.args[control_counts(&inst.op).0 + slot], &body.results[slot]]);
                     }
-                    _ => {}
+                    Flow::Straight => {}
                 }
             }
         }
@@ -231,17 +223,11 @@ struct Sweeper<'a> {
     live: &'a [Live],
     new_ids: &'a [Option<FuncId>],
     own: &'a Live,
-    types: &'a [Type],
-    removed_check: bool,
 }
 
 impl Sweeper<'_> {
     fn region(&mut self, region: &mut Region) {
-        region.insts.retain_mut(|inst| {
-            let keep = self.inst(inst);
-            self.removed_check |= !keep && inst.may_fail(self.types);
-            keep
-        });
+        region.insts.retain_mut(|inst| self.inst(inst));
     }
 
     /// Trims the instruction, and tells whether it stays.
@@ -253,12 +239,14 @@ impl Sweeper<'_> {
             inst.regions.iter_mut().for_each(|region| self.region(region));
             return !slots.is_empty() || inst.regions.iter().any(|region| !region.insts.is_empty());
         }
-        if !inst.results.iter().copied().any(is_live) && !self.graph.has_effect(inst) {
+        if !inst.results.iter().copied().any(is_live) && !is_root(inst, self.graph) {
             return false;
         }
-        if let Op::Call { callee } = &mut inst.op {
+        if let Op::Call { callee } = inst.op {
             retain(&mut inst.args, &self.live[callee.index()].params);
             retain(&mut inst.results, &self.live[callee.index()].results);
+        }
+        if let Some(callee) = inst.op.function_mut() {
             *callee = self.new_ids[callee.index()].expect("a live call reaches its callee");
         }
         true

@@ -4,8 +4,7 @@
 //! Keys only ever decide an order. A collision can give two spellings of a program different hashes, but no wrong code.
 
 use super::control_counts;
-use crate::ir::{Attr, Function, IRModule, Inst, LargeConstants, Op, Padding, Region, Type, Value};
-use crate::passes::CallGraph;
+use crate::ir::{Attr, CallGraph, Flow, Function, IRModule, Inst, LargeConstants, Op, Padding, Region, Type, Value};
 use rustc_hash::FxHashSet;
 use std::cmp::Reverse;
 
@@ -208,11 +207,14 @@ impl<'a> Walker<'a> {
         let inputs = inst.args.iter().chain(inst.regions.iter().flat_map(|region| &region.results));
         let height = inputs.map(|input| self.keys[input.index()].height.0 + 1).max().unwrap_or(0);
         for (slot, &result) in inst.results.iter().enumerate() {
-            let origin = match (&inst.op, &inst.regions[..]) {
-                (Op::If, [then, otherwise]) => self.with_origins(own, &[then.results[slot], otherwise.results[slot]]),
-                (Op::For, [body]) => self.with_origins(own, &[body.params[1 + slot], body.results[slot]]),
-                (_, [test, body]) => self.with_origins(own, &[test.results[0], body.params[slot], body.results[slot]]),
-                _ => own.at(slot),
+            let yielded = |region: usize| inst.regions[region].results[slot];
+            let origin = match inst.op.flow() {
+                Flow::If => self.with_origins(own, &[yielded(0), yielded(1)]),
+                Flow::For => self.with_origins(own, &[inst.regions[0].params[1 + slot], yielded(0)]),
+                Flow::While => {
+                    self.with_origins(own, &[inst.regions[0].results[0], inst.regions[1].params[slot], yielded(1)])
+                }
+                Flow::Straight | Flow::Call(_) => own.at(slot),
             };
             self.define(result, height, origin.ty(self.function.ty(result)));
         }
@@ -228,9 +230,9 @@ impl<'a> Walker<'a> {
     }
 
     fn backward(&mut self, region: &Region, mut effects: Print) {
-        for inst in region.insts.iter().rev() {
+        for inst in region.insts.iter().rev().filter(|inst| inst.op != Op::Keep) {
             let mut own = inst.results.iter().fold(Print::default(), |own, &result| own.plus(self.whole(result)));
-            if inst.results.is_empty() {
+            if inst.results.is_empty() && self.context.graph.has_effect(inst) {
                 effects = effects.with(self.context.op(&inst.op));
                 own = effects;
             }

@@ -2,34 +2,42 @@
 //!
 //! What [`canonicalize`] and [`normalize`] make of a module decides its hash, so a change to either changes hashes.
 
+mod checks;
 mod dead_code;
 mod fingerprint;
 mod fold;
-mod guards;
-mod identities;
 mod normalize;
 mod optimize;
 mod schedule;
 #[cfg(test)]
 mod tests;
 
-pub use guards::{Guards, remove_dead_code};
+pub(super) use checks::drop_keeps;
+pub use checks::{keep_checks, keep_checks_where};
+pub use dead_code::remove as remove_dead_code;
 pub use normalize::normalize;
 pub(super) use normalize::order_instructions;
 pub use optimize::optimize;
 
-use crate::ir::{IRModule, Inst, Op};
+use crate::ir::{Flow, IRModule, Inst, Op};
 use fingerprint::Keys;
 
-/// Folds constants where that is exact, removes dead code and orders commutative operands.
+/// Folds constants where that is exact, removes dead code and needless `keep`s, and orders commutative operands.
 ///
 /// Values keep their ids, and a second run changes nothing. Functions that no entry reaches go, so `FuncId`s change.
 pub fn canonicalize(module: &mut IRModule) {
-    module.functions.iter_mut().for_each(fold::fold_constants);
-    dead_code::remove(module);
+    fold_and_prune(module);
+    checks::settle_keeps(module);
     for (keys, function) in fingerprint::keys(module).iter().zip(&mut module.functions) {
         function.body.walk_mut(&mut |inst| order_operands(inst, keys));
     }
+}
+
+/// The part of [`canonicalize`] that may come before a transform: every check that can still fail stays kept.
+pub(super) fn fold_and_prune(module: &mut IRModule) {
+    module.functions.iter_mut().for_each(fold::fold_constants);
+    module.functions.iter_mut().for_each(checks::drop_harmless_keeps);
+    dead_code::remove(module);
 }
 
 fn order_operands(inst: &mut Inst, keys: &Keys) {
@@ -40,10 +48,10 @@ fn order_operands(inst: &mut Inst, keys: &Keys) {
 
 /// How many operands of a branch or a loop, and how many parameters of each of its regions, are not carried values.
 fn control_counts(op: &Op) -> (usize, usize) {
-    match op {
-        Op::If => (1, 0),
-        Op::For => (2, 1),
-        _ => (0, 0),
+    match op.flow() {
+        Flow::If => (1, 0),
+        Flow::For => (2, 1),
+        Flow::While | Flow::Call(_) | Flow::Straight => (0, 0),
     }
 }
 

@@ -1,8 +1,7 @@
 //! The last step before hashing and the back ends: it takes out what is left of how a program was spelled.
 
 use super::{fingerprint, order_operands, schedule::schedule, select_results};
-use crate::ir::{FuncId, Function, IRModule, LargeConstants, Op, Region, Tensor, Type, Value};
-use crate::passes::CallGraph;
+use crate::ir::{CallGraph, FuncId, Function, IRModule, LargeConstants, Op, Region, Tensor, Type, Value};
 use indexmap::IndexSet;
 use rustc_hash::FxHashSet;
 
@@ -92,7 +91,7 @@ fn order_functions(module: &mut IRModule) {
     while let Some(id) = order.get_index(module.functions.len()) {
         let mut function = old[id.index()].take().expect("each function is listed once");
         function.body.walk_mut(&mut |inst| {
-            if let Op::Call { callee } = &mut inst.op {
+            if let Some(callee) = inst.op.function_mut() {
                 *callee = FuncId(order.insert_full(*callee).0 as u32);
             }
         });

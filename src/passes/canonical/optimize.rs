@@ -1,36 +1,28 @@
 //! The optional middle end: constant conditions, integer identities and common subexpressions.
 
 use super::fold::fold_inst;
-use super::identities::{Known, known_result};
-use super::{canonicalize, control_counts, dead_code};
-use crate::ir::{Function, IRModule, Inst, LargeConstants, Op, Region, Tensor, Type, Value};
-use crate::passes::CallGraph;
+use super::{canonicalize, control_counts, keep_checks};
+use crate::interp::{Known, Operand, known_result};
+use crate::ir::{CallGraph, Flow, Function, IRModule, Inst, LargeConstants, Op, Region, Tensor, Trait, Type, Value};
 use indexmap::IndexMap;
 use indexmap::map::Entry;
 use rustc_hash::FxBuildHasher;
 
 /// Changes no result, no output and no failure, and leaves the module canonical.
 pub fn optimize(module: &mut IRModule) {
-    dead_code::remove(module);
-    let mut bold = module.clone();
-    simplify(&mut bold, true);
-    // `a[i] * 0` must still fail for a bad `i`. If a check has lost its last reader, keep all readers instead.
-    if dead_code::remove(&mut bold) {
-        simplify(module, false);
-    } else {
-        *module = bold;
-    }
+    // `a[i] * 0` must still fail for a bad `i`.
+    keep_checks(module);
+    simplify(module);
     canonicalize(module);
 }
 
-fn simplify(module: &mut IRModule, may_drop_reads: bool) {
+fn simplify(module: &mut IRModule) {
     let (graph, large) = (&CallGraph::new(module), &LargeConstants::new(module));
     for Function { body, types, .. } in &mut module.functions {
         let mut simplifier = Simplifier {
             graph,
             large,
             types,
-            may_drop_reads,
             replacements: (0..types.len() as u32).map(Value).collect(),
             constants: vec![None; types.len()],
             available: IndexMap::default(),
@@ -49,8 +41,6 @@ struct Simplifier<'a> {
     graph: &'a CallGraph,
     large: &'a LargeConstants,
     types: &'a [Type],
-    /// Whether a rewrite may stop reading a value that is not a constant.
-    may_drop_reads: bool,
     replacements: Vec<Value>,
     constants: Vec<Option<Tensor>>,
     /// What has been computed in the regions that are open, with the types of its results.
@@ -86,29 +76,31 @@ impl Simplifier<'_> {
         same
     }
 
-    /// The value of a constant integer or `bool`, for a rewrite that may drop reads.
+    /// The value of a constant integer or `bool`.
     fn decided(&self, value: Value) -> Option<i64> {
-        let constant = self.constants[value.index()].as_ref().filter(|_| self.may_drop_reads)?;
-        Some(constant.as_scalar()?.as_i64())
+        Some(self.constants[value.index()].as_ref()?.as_scalar()?.as_i64())
     }
 
     fn inst(&mut self, mut inst: Inst, out: &mut Vec<Inst>) {
         self.update(&mut inst.args);
-        match inst.op {
-            Op::If => self.branch(inst, out),
-            Op::For | Op::While => self.repeat(inst, out),
-            Op::Assert { .. } if self.decided(inst.args[0]) == Some(1) => {}
-            Op::Watch | Op::Backward { .. } => out.push(inst),
-            _ if self.graph.has_effect(&inst) => out.push(inst),
-            _ => out.extend(self.pure(inst)),
+        match inst.op.flow() {
+            Flow::If => self.branch(inst, out),
+            Flow::For | Flow::While => self.repeat(inst, out),
+            _ if matches!(inst.op, Op::Assert { .. }) && self.decided(inst.args[0]) == Some(1) => {}
+            _ if inst.op.is(Trait::NeverMerged) || self.graph.has_effect(&inst) => out.push(inst),
+            Flow::Straight | Flow::Call(_) => out.extend(self.pure(inst)),
         }
     }
 
     fn pure(&mut self, mut inst: Inst) -> Option<Inst> {
-        match known_result(&inst, self.types, &self.constants) {
-            Some(Known::Operand(same)) if self.replace(&inst.results, &[same]) => return None,
-            Some(Known::Choice(same)) if self.may_drop_reads && self.replace(&inst.results, &[same]) => return None,
-            Some(Known::Constant(scalar)) if self.may_drop_reads && self.types[inst.results[0].index()].rank() == 0 => {
+        let operand = |&arg: &Value| Operand {
+            id: arg.index(),
+            ty: &self.types[arg.index()],
+            constant: self.constants[arg.index()].as_ref(),
+        };
+        match known_result(&inst.op, &Vec::from_iter(inst.args.iter().map(operand))) {
+            Some(Known::Operand(same)) if self.replace(&inst.results, &[inst.args[same]]) => return None,
+            Some(Known::Constant(scalar)) if self.types[inst.results[0].index()].rank() == 0 => {
                 inst.op = Op::Const { value: scalar.into() };
                 inst.args.clear();
             }
@@ -141,7 +133,7 @@ impl Simplifier<'_> {
         inst.regions.iter_mut().for_each(|branch| self.region(branch));
         for (slot, &result) in inst.results.iter().enumerate() {
             let [then, otherwise] = [0, 1].map(|branch| inst.regions[branch].results[slot]);
-            if then == otherwise && self.may_drop_reads {
+            if then == otherwise {
                 self.replace(&[result], &[then]);
             }
         }
@@ -153,7 +145,7 @@ impl Simplifier<'_> {
         let initial = &inst.args[bounds..];
         let body = &inst.regions[inst.regions.len() - 1];
         for (slot, &start) in initial.iter().enumerate() {
-            if body.results[slot] == body.params[indices + slot] && self.may_drop_reads {
+            if body.results[slot] == body.params[indices + slot] {
                 for unchanging in inst.regions.iter().map(|region| region.params[indices + slot]) {
                     self.replace(&[unchanging], &[start]);
                 }

@@ -1,9 +1,7 @@
 use super::{canonicalize, normalize, optimize, select_results};
-use crate::artifact;
-use crate::backend::interp;
 use crate::diagnostics::{Code, Sources};
-use crate::ir::{self, IRModule, Inst, Op, Region, Tensor, random};
-use crate::passes::CallGraph;
+use crate::ir::{self, CallGraph, IRModule, Inst, Op, Region, Tensor, random};
+use crate::{artifact, interp};
 use proptest::prelude::*;
 
 fn parse(text: &str) -> IRModule {
@@ -31,7 +29,7 @@ fn op_names(module: &IRModule) -> Vec<&'static str> {
 
 fn outcome(module: &IRModule, a: i64, b: i64) -> Result<(Vec<Tensor>, Vec<u8>), ()> {
     let (main, mut printed) = (module.entry("main").unwrap(), Vec::new());
-    let results = interp::run(module, main, &random::arguments(a, b), &Sources::default(), &mut printed);
+    let results = interp::run(module, main, &random::arguments(a, b), &mut printed);
     results.map(|results| (results, printed)).map_err(drop)
 }
 
@@ -195,6 +193,6 @@ fn optimize_keeps_a_check_whose_value_does_not_matter() {
         ),
     );
     let arguments = random::arguments(3, 0);
-    let error = interp::run(&module, module.entry("main").unwrap(), &arguments, &Sources::default(), &mut Vec::new());
+    let error = interp::run(&module, module.entry("main").unwrap(), &arguments, &mut Vec::new());
     assert_eq!(error.unwrap_err().code, Code::OUT_OF_BOUNDS);
 }

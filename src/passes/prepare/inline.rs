@@ -1,7 +1,6 @@
 //! Inlining, which lets kernels fuse across calls. A function that can reach itself keeps its calls, and so its depth.
 
-use crate::ir::{Builder, FuncId, Function, IRModule, Inst, MAX_NESTING, Op, Region, Value};
-use crate::passes::CallGraph;
+use crate::ir::{Builder, CallGraph, FuncId, Function, IRModule, Inst, MAX_NESTING, Op, Region, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// A function of up to this many instructions, with what is inlined into it, is inlined everywhere.
@@ -35,7 +34,7 @@ fn choose(module: &IRModule) -> Vec<bool> {
     }
     let mut budget = SPARE + sizes.iter().sum::<usize>();
     let mut chosen = vec![false; sizes.len()];
-    for id in graph.callees_first().filter(|&id| !graph.is_recursive(id)) {
+    for id in graph.callees_first().filter(|&id| !graph.is_recursive(id) && !runs_again(module.function(id))) {
         let inlined = module.function(id).callees().into_iter().filter(|callee| chosen[callee.index()]);
         let size = sizes[id.index()] + inlined.map(|callee| sizes[callee.index()]).sum::<usize>();
         let growth = if size <= SMALL { 0 } else { size.saturating_mul(calls[id.index()].saturating_sub(1)) };
@@ -45,6 +44,10 @@ fn choose(module: &IRModule) -> Vec<bool> {
         }
     }
     chosen
+}
+
+fn runs_again(function: &Function) -> bool {
+    function.body.insts.iter().any(|inst| inst.op == Op::Checkpoint { again: true })
 }
 
 fn nesting(region: &Region) -> usize {

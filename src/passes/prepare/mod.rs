@@ -1,53 +1,43 @@
 //! The clean-up between the hashed module and lowering.
 
 mod hoist;
+mod identity;
 mod inline;
 #[cfg(test)]
 mod tests;
+mod unroll;
 
+use super::autodiff::drop_rules;
+use super::canonical::drop_keeps;
 use super::names::detach_entries;
-use super::optimize;
 use super::specialize::refine;
-use crate::diagnostics::Span;
-use crate::ir::{Function, IRModule, Inst, Op, Region, Type};
+use super::{keep_checks_where, optimize, remove_dead_code};
+use crate::ir::IRModule;
 
 /// Makes the module faster to run, with the same bits, printed lines and failures. Nothing calls an entry afterwards.
 ///
-/// An op that may fail stays even if nothing reads it any more: lowering must keep its checks.
+/// An op that may fail stays even if nothing reads it, with no `keep`: lowering gives every op its checks.
 pub fn prepare(module: &mut IRModule) {
+    drop_keeps(module);
+    drop_rules(module);
     detach_entries(module);
     inline::inline(module);
-    let entries = module.entries().map(|(id, function, _)| (id, function.param_types())).collect();
-    refine(module, entries, true);
+    refine_entries(module);
+    if module.functions.iter_mut().map(unroll::unroll_short_loops).fold(false, std::ops::BitOr::bitor) {
+        refine_entries(module);
+    }
     for function in &mut module.functions {
         hoist::hoist_invariants(function);
-        let Function { body, types, .. } = function;
-        anchor_checks(body, types);
+        keep_checks_where(function, |_| true);
     }
     optimize(module);
-    module.functions.iter_mut().for_each(|function| remove_anchors(&mut function.body));
-}
-
-/// Gives each op that may fail a reader with an effect, which keeps it from being dropped as dead code.
-fn anchor_checks(region: &mut Region, types: &[Type]) {
-    for mut inst in std::mem::take(&mut region.insts) {
-        inst.regions.iter_mut().for_each(|inner| anchor_checks(inner, types));
-        let anchored = inst.results.first().copied().filter(|_| inst.may_fail(types));
-        region.insts.push(inst);
-        region.insts.extend(anchored.map(|value| Inst {
-            op: ANCHOR,
-            args: vec![value],
-            results: Vec::new(),
-            regions: Vec::new(),
-            span: Span::NONE,
-        }));
+    if module.functions.iter_mut().map(identity::skip_identities).fold(false, std::ops::BitOr::bitor) {
+        remove_dead_code(module);
     }
+    drop_keeps(module);
 }
 
-/// No real `print` is without text.
-const ANCHOR: Op = Op::Print { text: Vec::new() };
-
-fn remove_anchors(region: &mut Region) {
-    region.insts.retain(|inst| inst.op != ANCHOR);
-    region.insts.iter_mut().flat_map(|inst| &mut inst.regions).for_each(remove_anchors);
+fn refine_entries(module: &mut IRModule) {
+    let entries = module.entries().map(|(id, function, _)| (id, function.param_types())).collect();
+    refine(module, entries, true);
 }

@@ -29,7 +29,7 @@ fn calls_are_inlined_and_shapes_refined() {
 #[test]
 fn recursion_keeps_its_calls_but_not_of_the_entry() {
     let module = prepared("pub fn f(k: i64) -> i64 { if k == 0 { 1 } else { k * f(k - 1) } }", &[(&[int(5)], "120")]);
-    let callees: Vec<_> = module.functions.iter().flat_map(Function::callees).collect();
+    let callees: Vec<_> = module.functions.iter().flat_map(|function| function.callees()).collect();
     assert!(!callees.is_empty() && !callees.contains(&module.entry("f").unwrap()));
 }
 
@@ -68,4 +68,21 @@ fn only_invariants_that_cannot_fail_leave_a_loop() {
     );
     let outside: Vec<_> = module.functions[0].body.insts.iter().map(|inst| inst.op.name()).collect();
     assert!(outside.contains(&"matmul") && outside.contains(&"sum") && count_ops(&module, "matmul") == 1, "{module}");
+}
+
+#[test]
+fn a_short_loop_is_unrolled_with_its_prints_and_checks() {
+    let source = |end: i64| {
+        format!(
+            "pub fn f(x: Tensor<f64, [3]>) -> Tensor {{
+                let mut y = x;
+                for i in 1..{end} {{ print(i); if x[i] > 0.6 {{ y = y * x[i]; }} y += x; }}
+                y
+            }}"
+        )
+    };
+    let short = prepared(&source(3), &[(&[ramp(&[3])], "1\n2\n[0.625, 1.25, 1.875]")]);
+    let failing = prepared(&source(5), &[(&[ramp(&[3])], "1\n2\n3\nE6001")]);
+    let long = prepared(&source(100), &[(&[ramp(&[3])], "1\n2\n3\nE6001")]);
+    assert_eq!([short, failing, long].map(|module| count_ops(&module, "for")), [0, 0, 1]);
 }

@@ -1,8 +1,8 @@
 //! What is certain about each value of a function, given what is certain about its parameters.
 
 use super::refine::Refiner;
-use crate::backend::interp::evaluate;
-use crate::ir::{Function, Inst, Op, Region, Scalar, Tensor, Type, Value, infer};
+use crate::interp::evaluate;
+use crate::ir::{Flow, Function, Inst, Op, Region, Scalar, Tensor, Trait, Type, Value, infer};
 
 /// After this many rounds over a loop, the values that are still changing make it give up on all that it carries.
 const MAX_ROUNDS: usize = 8;
@@ -48,7 +48,7 @@ impl Fact {
     pub fn constant(&self) -> Option<Scalar> {
         match self.elements {
             Elements::All(scalar) if self.ty.rank() == 0 => Some(scalar),
-            _ => None,
+            Elements::All(_) | Elements::None | Elements::Unknown => None,
         }
     }
 
@@ -110,11 +110,11 @@ impl<'f> Facts<'f> {
 
     fn region(&mut self, refiner: &mut Refiner, region: &Region) -> Vec<Fact> {
         for inst in &region.insts {
-            let results = match inst.op {
-                Op::Call { callee } => refiner.version(callee, self.of_all(&inst.args)).results,
-                Op::If => self.branches(refiner, inst),
-                Op::For | Op::While => self.settle(refiner, inst),
-                _ => match self.refine_op(inst) {
+            let results = match inst.op.flow() {
+                Flow::Call(callee) => refiner.version(callee, self.of_all(&inst.args)).results,
+                Flow::If => self.branches(refiner, inst),
+                Flow::For | Flow::While => self.settle(refiner, inst),
+                Flow::Straight => match self.refine_op(inst) {
                     Some((.., types)) => {
                         types.into_iter().map(|ty| Fact { ty, elements: self.elements(inst) }).collect()
                     }
@@ -161,22 +161,21 @@ impl<'f> Facts<'f> {
 
     fn elements(&self, inst: &Inst) -> Elements {
         let operand = |position: usize| self.of(inst.args[position]);
-        match &inst.op {
-            Op::Const { value } => Elements::of(value),
-            &Op::Dim { axis } => operand(0).ty.shape[axis].map_or(Elements::Unknown, |n| Elements::All(n.into())),
-            Op::Reshape { .. } | Op::CheckShape { .. } | Op::Slice { .. } => operand(0).elements,
-            Op::Squeeze { .. } | Op::Unsqueeze { .. } | Op::Broadcast { .. } => operand(0).elements,
-            Op::Concat { .. } => {
-                (0..inst.args.len()).fold(Elements::None, |all, part| all.join(operand(part).elements))
-            }
-            op if op.is_elementwise() => {
-                let operands: Option<Vec<_>> =
-                    inst.args.iter().map(|&arg| Some(self.of(arg).constant()?.into())).collect();
-                operands
-                    .and_then(|operands| evaluate(op, &operands).ok())
-                    .map_or(Elements::Unknown, |y| Elements::of(&y))
-            }
-            _ => Elements::Unknown,
+        if let Op::Const { value } = &inst.op {
+            Elements::of(value)
+        } else if let Op::Dim { axis } = inst.op {
+            operand(0).ty.shape[axis].map_or(Elements::Unknown, |n| Elements::All(n.into()))
+        } else if let Op::Concat { .. } = inst.op {
+            (0..inst.args.len()).fold(Elements::None, |all, part| all.join(operand(part).elements))
+        } else if inst.op.is(Trait::Copies) {
+            operand(0).elements
+        } else if inst.op.is_elementwise() {
+            let operands: Option<Vec<_>> = inst.args.iter().map(|&arg| Some(self.of(arg).constant()?.into())).collect();
+            operands
+                .and_then(|operands| evaluate(&inst.op, &operands).ok())
+                .map_or(Elements::Unknown, |y| Elements::of(&y))
+        } else {
+            Elements::Unknown
         }
     }
 }

@@ -3,8 +3,7 @@
 //! An op that turns out to be certain to fail keeps its old operand types, so it still fails when it runs, if it does.
 
 use super::facts::{Fact, Facts};
-use crate::ir::{Builder, DType, FuncId, Function, IRModule, Inst, Op, Region, Type, Value};
-use crate::passes::CallGraph;
+use crate::ir::{Builder, CallGraph, DType, Flow, FuncId, Function, IRModule, Inst, Op, Region, Type, Value};
 use crate::passes::names::Names;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -14,7 +13,8 @@ const MAX_COPIES: [usize; 2] = [16, 64];
 const MAX_RECURSIVE_COPIES: [usize; 2] = [0, 4];
 
 /// Refines entries, which nothing calls, for parameters of the given types. No function moves or goes.
-/// With `prunes`, an `if` on a constant is replaced by its branch, and `stop_gradient` by its operand.
+/// With `prunes`, an `if` on a constant is replaced by its branch, `stop_gradient` by its operand, and a
+/// parameter that is known by its value.
 pub fn refine(module: &mut IRModule, entries: Vec<(FuncId, Vec<Type>)>, prunes: bool) {
     let (graph, names) = (CallGraph::new(module), Names::new(module));
     let gains = module.functions.iter().map(gains_from_constants).collect();
@@ -94,7 +94,7 @@ impl Refiner<'_> {
         let original = self.module.function(id).clone();
         let facts = Facts::new(self, &original, params);
         let types = (0..original.types.len() as u32).map(|value| facts.of(Value(value)).ty).collect();
-        let (name, signature) = (original.name.clone(), original.signature.clone());
+        let (name, signature, prunes) = (original.name.clone(), original.signature.clone(), self.prunes);
         let mut rewriter = Rewriter {
             refiner: self,
             original: &original,
@@ -104,6 +104,10 @@ impl Refiner<'_> {
             measured: FxHashMap::default(),
         };
         rewriter.builder.region().params = original.body.params.clone();
+        let known = original.body.params.iter().filter_map(|&param| Some((param, facts.of(param).constant()?)));
+        for (param, constant) in known.filter(|_| prunes) {
+            rewriter.aliases.insert(param, rewriter.builder.scalar(constant));
+        }
         let results = rewriter.contents(&original.body);
         (rewriter.builder.finish(results), facts.of_all(&original.body.results))
     }
@@ -156,25 +160,23 @@ impl Rewriter<'_, '_> {
 
     fn inst(&mut self, inst: &Inst) {
         self.builder.span = inst.span;
-        let (op, args) = match inst.op {
-            Op::If if let Some(branch) = self.facts.taken_branch(inst) => {
+        let (op, args) = match inst.op.flow() {
+            Flow::If if let Some(branch) = self.facts.taken_branch(inst) => {
                 let results = self.contents(branch);
                 return self.aliases.extend(inst.results.iter().copied().zip(results));
             }
-            Op::If | Op::For | Op::While => (inst.op.clone(), self.resolve(&inst.args)),
-            Op::Call { callee } => {
+            Flow::If | Flow::For | Flow::While => (inst.op.clone(), self.resolve(&inst.args)),
+            Flow::Call(callee) => {
                 let callee = self.refiner.version(callee, self.facts.of_all(&inst.args)).id;
                 (Op::Call { callee }, self.resolve(&inst.args))
             }
-            _ => self.op(inst),
+            Flow::Straight => self.op(inst),
         };
         if let Op::Dim { axis } = op {
             self.measured.insert(inst.results[0], (args[0], axis));
         }
-        let is_identity = match op {
-            Op::CheckShape { .. } | Op::Reshape { .. } => self.keeps_shape(&op, &args),
-            _ => op == Op::StopGradient && self.refiner.prunes,
-        };
+        let is_identity = (matches!(op, Op::CheckShape { .. } | Op::Reshape { .. }) && self.keeps_shape(&op, &args))
+            || (op == Op::StopGradient && self.refiner.prunes);
         if is_identity {
             self.aliases.insert(inst.results[0], args[0]);
             return;

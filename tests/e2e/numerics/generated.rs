@@ -2,10 +2,14 @@
 
 use super::generator::{DEAD, Program, Recipe};
 use super::{compiler, has_llvm, setting};
-use crate::support::{Finished, Folder, run};
+use crate::support::{Finished, Folder, repository, run};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestError, TestRunner};
 use std::cell::Cell;
+use std::process::Command;
+
+/// For each test.
+const CASES: u32 = 100;
 
 #[test]
 fn every_way_to_run_a_program_gives_the_same_bits() {
@@ -16,6 +20,26 @@ fn every_way_to_run_a_program_gives_the_same_bits() {
             ways.extend(["--backend=llvm", "--backend=llvm PIN", "--target=aarch64"]);
         }
         ways.into_iter().try_for_each(|way| compare(&reference, &case.run(way)?).map_err(|why| format!("{way}: {why}")))
+    });
+}
+
+#[test]
+#[cfg_attr(not(feature = "llvm"), ignore = "reading MLIR needs LLVM")]
+fn mlir_comes_back_with_the_same_bits() {
+    for_all_recipes(Recipe::program, |case| {
+        let reference = case.run("--backend=interp")?;
+        let emit = |flags: &[&str]| {
+            succeeded(flags[0], run(case.folder.command(compiler(), &["case.mind", "--entry=f"]).args(flags)))
+        };
+        let linalg = emit(&["--emit=linalg"])?;
+        // An order that is lost follows from the indexing maps.
+        let unordered = linalg.replace("mind.order", "was.order");
+        for (name, text) in [("dialect", emit(&["--emit=mlir"])?), ("linalg", linalg), ("unordered", unordered)] {
+            let file = format!("{name}.mlir");
+            case.folder.write(&file, text);
+            compare(&reference, &case.run_file(&file, "--backend=interp")?).map_err(|why| format!("{file}: {why}"))?;
+        }
+        compare(&reference, &case.run_file("linalg.mlir", "--backend=native PIN")?)
     });
 }
 
@@ -43,19 +67,55 @@ fn derivatives_match_finite_differences() {
 }
 
 #[test]
-fn dead_statements_leave_the_artifact_alone() {
+fn forward_mode_matches_reverse_mode_and_a_batch_its_rows() {
+    for_all_recipes(Recipe::transform_check, |case| {
+        for line in case.run("--backend=interp")?.stdout.lines() {
+            let numbers: Vec<f64> = line.split(' ').map(|number| number.parse().unwrap()).collect();
+            let (&[forward, reverse], rows) = numbers.as_chunks().0.split_first().unwrap();
+            // Where a slope is infinite, one mode may give a NaN that the other does not.
+            let differ = (forward - reverse).abs() > 1e-7 * reverse.abs().max(1.0);
+            if differ || rows.iter().any(|[batched, alone]| batched.to_bits() != alone.to_bits()) {
+                return Err(format!("the pairs are {line}"));
+            }
+        }
+        Ok(())
+    });
+}
+
+#[test]
+fn dead_statements_leave_the_artifact_alone_unless_they_have_checks() {
+    let (equal, all) = (Cell::new(0), Cell::new(0));
     for_all_recipes(Recipe::littered_program, |case| {
         let live: Vec<_> = case.program.source.lines().filter(|line| !line.ends_with(DEAD)).collect();
         case.folder.write("live.mind", live.join("\n"));
         let text = |file| succeeded(file, run(&mut case.folder.command(compiler(), &[file, "--emit=mic1"])));
-        if text("case.mind")? == text("live.mind")? { Ok(()) } else { Err("it differs from live.mind".into()) }
+        let (littered, live) = (text("case.mind")?, text("live.mind")?);
+        let checks = |text: &str| text.matches(" keep ").count() + text.matches(" assert ").count();
+        all.set(all.get() + 1);
+        equal.set(equal.get() + usize::from(littered == live));
+        let is_explained = littered == live || (checks(&littered) > 0 && checks(&littered) >= checks(&live));
+        if is_explained { Ok(()) } else { Err("it differs from live.mind".into()) }
     });
+    println!("{} of {} artifacts were equal", equal.get(), all.get());
+    assert!(equal.get() * 3 > all.get());
+}
+
+/// Each commit tries other programs, and the same ones every time.
+fn seed() -> u64 {
+    let commit = || {
+        let head = Command::new("git").args(["rev-parse", "HEAD"]).current_dir(repository("")).output().ok()?;
+        u64::from_str_radix(str::from_utf8(head.stdout.get(..12)?).ok()?, 16).ok()
+    };
+    setting("MIND_TEST_SEED").or_else(commit).unwrap_or(1)
 }
 
 fn for_all_recipes(write: fn(&Recipe) -> Program, check: impl Fn(&Case) -> Result<(), String>) {
+    let (seed, cases) = (seed(), setting("MIND_TEST_CASES").unwrap_or(CASES));
+    // The harness shows this if the test fails.
+    println!("to repeat this run, set MIND_TEST_SEED={seed} MIND_TEST_CASES={cases}");
     let mut runner = TestRunner::new(Config {
-        cases: setting("MIND_TEST_CASES").unwrap_or(6),
-        rng_seed: RngSeed::Fixed(setting("MIND_TEST_SEED").unwrap_or(1)),
+        cases,
+        rng_seed: RngSeed::Fixed(seed),
         max_shrink_iters: 100,
         failure_persistence: None,
         ..Config::default()
@@ -105,9 +165,13 @@ impl Case {
         self.program.dims.iter().map(|dim| format!("--dim={dim}")).collect()
     }
 
-    /// `way` holds flags. `BIND` makes the inputs constants, and `PIN` makes the shapes static and the threads three.
     fn run(&self, way: &str) -> Result<Outcome, String> {
-        let mut flags = vec!["case.mind".to_string(), "--entry=f".into()];
+        self.run_file("case.mind", way)
+    }
+
+    /// `way` holds flags. `BIND` makes the inputs constants, and `PIN` makes the shapes static and the threads three.
+    fn run_file(&self, file: &str, way: &str) -> Result<Outcome, String> {
+        let mut flags = vec![file.to_string(), "--entry=f".into()];
         flags.extend(way.split(' ').filter(|flag| flag.starts_with("--")).map(String::from));
         flags.extend(if way.contains("PIN") { self.pins() } else { Vec::new() });
         let mut command = if way.contains("aarch64") {

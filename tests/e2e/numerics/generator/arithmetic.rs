@@ -11,9 +11,11 @@ pub const STATEMENTS: &[(usize, Statement)] = &[
     (2, Generator::convert),
     (6, Generator::reduce),
     (3, Generator::along_axis),
+    (3, Generator::lines),
     (6, Generator::matmul),
     (2, Generator::dot),
     (3, Generator::conv),
+    (3, Generator::grouped_conv),
     (3, Generator::pool),
 ];
 
@@ -35,7 +37,18 @@ const FLOAT_UNARY: &[&str] = &[
     "pow($, 2.0)",
     "pow($, 3.0)",
 ];
-const ROUGH_UNARY: &[&str] = &["exp($)", "log($)", "sqrt($)", "sin($ * 1e15)", "stop_gradient($)", "pow($, 0.5)"];
+const ROUGH_UNARY: &[&str] = &[
+    "exp($)",
+    "log($)",
+    "sqrt($)",
+    "sin($ * 1e15)",
+    "stop_gradient($)",
+    "pow($, 0.5)",
+    "floor($ * 3.0)",
+    "ceil($)",
+    "trunc($ * 3.0)",
+    "round($ * 2.0)",
+];
 const FLOAT_BINARY: &[&str] = &[
     "$ + #",
     "$ - #",
@@ -134,7 +147,8 @@ impl Generator {
             "prod" if x.is_float() && self.dice.one_in(2) => format!("prod({x} * 0.01 + 1.0"),
             name => format!("{name}({x}"),
         };
-        self.bind(format!("{call}, axes=[{}], keepdims={keepdims})", list(&axes)), x.dtype, shape)
+        let dtype = if x.dtype == "u8" && !call.starts_with('m') { "i64" } else { x.dtype };
+        self.bind(format!("{call}, axes=[{}], keepdims={keepdims})", list(&axes)), dtype, shape)
     }
 
     fn along_axis(&mut self) -> Option<()> {
@@ -146,6 +160,24 @@ impl Generator {
             x.shape.remove(axis);
         }
         self.bind(format!("{name}({x}, axis={axis})"), x.dtype, x.shape)
+    }
+
+    fn lines(&mut self) -> Option<()> {
+        let mut x = self.recent_number();
+        let (axis, total) = (self.axis(&x)?, if x.dtype == "u8" { "i64" } else { x.dtype });
+        match self.dice.below(if self.smooth { 4 } else { 6 }) {
+            0 | 1 => self.bind(format!("cumsum({x}, {axis})"), total, x.shape),
+            2 if x.is_float() => self.bind(format!("cumprod({x} * 0.01 + 1.0, {axis})"), total, x.shape),
+            2 => self.bind(format!("cumprod({x}, {axis})"), total, x.shape),
+            3 => self.bind(format!("sort({x}, {axis})"), x.dtype, x.shape),
+            4 => self.bind(format!("argsort({x}, {axis})"), "i64", x.shape),
+            _ => {
+                let last = x.shape.pop().filter(|last| last.size > 0)?;
+                let (k, part) = (1 + self.dice.below(last.size.min(4)), self.dice.below(2));
+                x.shape.push(Dim::fixed(k));
+                self.bind(format!("top_k({x}, {k}).{part}"), [x.dtype, "i64"][part], x.shape)
+            }
+        }
     }
 
     fn matmul(&mut self) -> Option<()> {
@@ -163,7 +195,7 @@ impl Generator {
         let other_batch = &batch[self.dice.below(batch.len() + 1)..];
         let other = self.maybe_transposed(x.dtype, [other_batch, &other].concat())?;
         let product = if on_left { format!("{other} @ {x}") } else { format!("{x} @ {other}") };
-        self.bind(product, x.dtype, [batch, &result].concat())
+        self.bind(product, product_type(&x), [batch, &result].concat())
     }
 
     fn maybe_transposed(&mut self, dtype: &'static str, mut shape: Vec<Dim>) -> Option<String> {
@@ -185,7 +217,7 @@ impl Generator {
             shape.push(self.dim(self.room_beside(&shape)));
         }
         let y = self.operand(x.dtype, &shape);
-        self.bind(format!("dot({x}, {y})"), x.dtype, [rows, &shape[1..]].concat())
+        self.bind(format!("dot({x}, {y})"), product_type(&x), [rows, &shape[1..]].concat())
     }
 
     fn conv(&mut self) -> Option<()> {
@@ -196,7 +228,30 @@ impl Generator {
         filter.push(shape[3].clone());
         self.fits(&filter)?;
         let filter = self.operand(x.dtype, &filter);
-        self.bind(format!("conv2d({x}, {filter}, {options})"), x.dtype, shape)
+        self.bind(format!("conv2d({x}, {filter}, {options})"), product_type(&x), shape)
+    }
+
+    /// Over one to three axes, with "same" padding, so that any dilation fits.
+    fn grouped_conv(&mut self) -> Option<()> {
+        let x = Some(self.recent_number()).filter(|x| (3..=5).contains(&x.shape.len()))?;
+        let (channels, mut shape) = x.shape.split_last().map(|(last, rest)| (last.size, rest.to_vec()))?;
+        let divisors: Vec<_> = (1..=channels).filter(|groups| channels.is_multiple_of(*groups)).collect();
+        let groups = (channels > 0).then(|| self.dice.pick(&divisors))?;
+        let mut numbers = |choices: &[usize]| Vec::from_iter(shape[1..].iter().map(|_| self.dice.pick(choices)));
+        let (taps, strides, dilations) = (numbers(&[1, 2, 3]), numbers(&[1, 1, 2, 3]), numbers(&[1, 1, 2, 3]));
+        for (dim, &stride) in shape[1..].iter_mut().zip(&strides) {
+            *dim = Dim::derived(dim.size.div_ceil(stride), std::slice::from_ref(dim));
+        }
+        let features = groups * self.dice.pick(&[1, 1, 2, 5]);
+        shape.push(Dim::fixed(features));
+        let filter: Vec<_> = taps.into_iter().chain([channels / groups, features]).map(Dim::fixed).collect();
+        self.fits(&filter)?;
+        let filter = self.operand(x.dtype, &filter);
+        self.bind(
+            format!("conv({x}, {filter}, {strides:?}, \"same\", {dilations:?}, {groups})"),
+            product_type(&x),
+            shape,
+        )
     }
 
     fn pool(&mut self) -> Option<()> {
@@ -238,4 +293,8 @@ impl Generator {
         }
         Some((window, format!("strides={strides:?}, padding={padding}"), shape))
     }
+}
+
+fn product_type(factor: &Var) -> &'static str {
+    if factor.dtype == "u8" { "i32" } else { factor.dtype }
 }

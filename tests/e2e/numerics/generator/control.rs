@@ -9,6 +9,9 @@ pub const STATEMENTS: &[(usize, Statement)] = &[
     (2, Generator::call),
     (1, Generator::recurse),
     (7, Generator::gradient),
+    (2, Generator::tangent),
+    (2, Generator::batch),
+    (1, Generator::jacobian),
     (1, Generator::print),
 ];
 
@@ -36,7 +39,7 @@ impl Generator {
             .map(|part| match part.cast(like.dtype) {
                 part if part.shape == like.shape => part.text,
                 part if like.is_float() => format!("sum(sin({part}))"),
-                part => format!("sum({part})"),
+                part => format!("(sum({part}) as {})", like.dtype),
             })
             .collect();
         if parts.iter().all(|part| part.shape != like.shape) {
@@ -121,6 +124,12 @@ impl Generator {
         self.may_nest()?;
         let x = self.recent_number();
         let function = self.closure(&x, &x);
+        let function = match self.dice.below(4) {
+            0 => format!("checkpoint({function})"),
+            // A rule may not draw without a seed, and finite differences need a true one.
+            1 if !self.smooth && x.is_float() => format!("custom_vjp({function}, |x, y, dy| dy * cos(x + y))"),
+            _ => function,
+        };
         let argument = if self.dice.one_in(2) { format!("{function}({x})") } else { x.text };
         self.bind(format!("{function}({argument})"), x.dtype, x.shape)
     }
@@ -143,6 +152,39 @@ impl Generator {
             false => format!("(vjp({function})({x}).1)({})", self.operand(x.dtype, &x.shape)),
         };
         self.bind(gradient, x.dtype, x.shape)
+    }
+
+    /// A float, and a closure from values like it to values like it, which is about to be differentiated.
+    fn differentiable(&mut self, fits: fn(&Var) -> bool) -> Option<(Var, String)> {
+        self.may_nest().filter(|()| self.order < if self.smooth { 1 } else { 2 })?;
+        let x = Some(self.recent_float()).filter(fits)?;
+        self.order += 1;
+        let function = self.closure(&x, &x);
+        self.order -= 1;
+        Some((x, function))
+    }
+
+    fn tangent(&mut self) -> Option<()> {
+        let (x, function) = self.differentiable(|_| true)?;
+        let direction = self.operand(x.dtype, &x.shape);
+        self.bind(format!("jvp({function})({x}, {direction}).1"), x.dtype, x.shape)
+    }
+
+    fn jacobian(&mut self) -> Option<()> {
+        let (x, function) = self.differentiable(|x| x.shape.len() == 1 && count(&x.shape) <= 9)?;
+        self.bind(format!("sum(sin(jacobian({function})({x})), 0)"), x.dtype, x.shape)
+    }
+
+    fn batch(&mut self) -> Option<()> {
+        self.may_nest()?;
+        let x = Some(self.recent_number()).filter(|x| x.shape.first().is_some_and(|rows| rows.size <= 17))?;
+        let row = Var {
+            text: format!("zeros([{}], dtype={})", list(&x.shape[1..]), x.dtype),
+            dtype: x.dtype,
+            shape: x.shape[1..].to_vec(),
+        };
+        let function = self.closure(&row, &row);
+        self.bind(format!("vmap(|row| reshape({function}(row), [{}]))({x})", list(&row.shape)), x.dtype, x.shape)
     }
 
     fn print(&mut self) -> Option<()> {

@@ -55,9 +55,26 @@ impl Recipe {
         Generator::run(self, Style::Littered).returning_results()
     }
 
-    /// A program in `f64` that walks a loss along a random line through its inputs. It prints two lines, for the first
-    /// and the second derivative at 0: the derivative, then its central differences at three step sizes.
+    /// It prints two lines, for the first and the second derivative at 0: the derivative, then its central differences
+    /// at three step sizes.
     pub fn derivative_check(&self) -> Program {
+        self.along_a_line(
+            "let slope = |h: f64| (g(h) - g(-h)) / (2.0 * h);\n    \
+             print(grad(g)(0.0), slope(1e-5), slope(1e-6), slope(1e-7));",
+        )
+    }
+
+    /// It prints two lines of pairs. Forward and reverse mode give the first, and a batch and its rows the others.
+    pub fn transform_check(&self) -> Program {
+        self.along_a_line(
+            "let batch = vmap(g)([0.0, 0.01]);\n    \
+             print(jvp(g)(0.0, 1.0).1, (vjp(checkpoint(g))(0.0).1)(1.0), batch[0], g(0.0), batch[1], g(0.01));",
+        )
+    }
+
+    /// A program in `f64` that walks a loss along a random line through its inputs. It runs `check` with that function
+    /// as `g`, and then with its derivative.
+    fn along_a_line(&self, check: &str) -> Program {
         let mut generator = Generator::run(self, Style::Smooth);
         let terms: Vec<_> =
             generator.results().iter().map(|var| format!("sum(sin({} + 0.3))", var.cast("f64"))).collect();
@@ -66,16 +83,14 @@ impl Recipe {
             false => var.to_string(),
         });
         let (params, moved) = (generator.params(), list(&moved.collect::<Vec<_>>()));
+        let names = list(&Vec::from_iter(generator.inputs.iter().map(|input| &input.var)));
         let source = format!(
             "fn loss({params}) -> f64 {{\n{}    {}\n}}\n\
-             fn compare(g: (f64) -> f64) {{\n    \
-                 let slope = |h: f64| (g(h) - g(-h)) / (2.0 * h);\n    \
-                 print(grad(g)(0.0), slope(1e-5), slope(1e-6), slope(1e-7));\n\
-             }}\n\
+             fn compare(g: (f64) -> f64) {{\n    {check}\n}}\n\
+             fn slope(at: f64, {params}) -> f64 {{ grad(|t: f64| loss({moved}))(at) }}\n\
              pub fn f({params}) {{\n    \
-                 let along = |t: f64| loss({moved});\n    \
-                 compare(along);\n    \
-                 compare(grad(along));\n\
+                 compare(|t: f64| loss({moved}));\n    \
+                 compare(|t: f64| slope(t, {names}));\n\
              }}\n",
             generator.text,
             terms.join(" + "),
@@ -265,7 +280,9 @@ impl Generator {
             return self.parameter(dtype, shape);
         }
         let (draw, seed, float) = (self.dice.pick(&["rand", "randn"]), self.integer(1000), self.float());
-        let text = format!("({draw}([{}], {seed}, dtype={float}) * 3.0)", list(shape));
+        // Differences need the same draws twice, and a dead draw would move the later ones.
+        let seed = if !self.smooth && !self.littered && self.dice.one_in(2) { String::new() } else { seed + ", " };
+        let text = format!("({draw}([{}], {seed}dtype={float}) * 3.0)", list(shape));
         Var { text, dtype: float, shape: shape.to_vec() }.cast(dtype)
     }
 

@@ -1,0 +1,13 @@
+//! From LLVM IR to machine code, files and loaded code.
+
+mod archive;
+mod data;
+mod generator;
+mod jit;
+mod link;
+
+pub use archive::archive;
+pub use data::{Binary, fill_sections, reserve_sections};
+pub use generator::Generator;
+pub use jit::Jit;
+pub use link::{executable, shared_library};

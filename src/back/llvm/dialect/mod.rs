@@ -1,0 +1,55 @@
+//! Writes the low-level IR as the llvm dialect.
+
+mod assembly;
+mod expressions;
+mod function;
+mod globals;
+mod parameters;
+mod values;
+mod variables;
+mod writer;
+
+pub use globals::Detached;
+pub use writer::Data;
+
+use super::machine::Machine;
+use crate::diagnostics::Diagnostic;
+use crate::forms::lir::{self, Linkage};
+use crate::mlir::ops::Cursor;
+use melior::ir::{Attribute, Region};
+use writer::Writer;
+
+/// The most statements of a function that may be inlined. LLVM would inline any that is called once, and
+/// so make one huge function of an entry and its kernels.
+const MAX_INLINED: usize = 30;
+
+/// Where functions are cut. A hot loop loses a few percent at each cut, so it may be longer than other code.
+pub const LIMITS: lir::Limits = lir::Limits { once: 2500, repeated: 10_000, piece: 1200 };
+
+/// Gives the constants that the module only declares.
+pub fn write(at: Cursor, module: &lir::Module, machine: &Machine, data: Data) -> Result<Vec<Detached>, Diagnostic> {
+    let no_unrolling = Attribute::parse(at.context, "#llvm.loop_annotation<unroll = <disable = true>>");
+    let writer = Writer { at, module, machine, data, no_unrolling: no_unrolling.expect("it is well formed") };
+    let detached = writer.globals()?;
+    module.functions.iter().for_each(|function| writer.function(function));
+    writer.helpers();
+    Ok(detached)
+}
+
+impl Writer<'_, '_> {
+    fn function(&self, function: &lir::Function) {
+        let params = parameters::Parameters::of(function, self.machine.target.arch);
+        let result = function.result.map(|dtype| self.scalar_type(dtype));
+        let op = self.declare(&function.name, function.linkage, &self.parameter_types(function, &params), result);
+        if function.linkage == Linkage::Imported {
+            return op.regions([Region::new()]).append();
+        }
+        // `cold` tells the code generator to spend little time on it.
+        let flags: &[&str] = if function.cold { &["cold"] } else { &[] };
+        op.attr("passthrough", self.attributes(flags, function.baseline))
+            .flag("no_inline", function.cold || function.size() > MAX_INLINED)
+            .optional("arg_attrs", self.parameter_attributes(&params))
+            .regions([function::body(self, function, &params)])
+            .append();
+    }
+}

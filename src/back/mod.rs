@@ -1,0 +1,5 @@
+//! The back ends: from low-level IR to bytes.
+
+#[cfg(feature = "llvm")]
+pub mod llvm;
+pub mod native;

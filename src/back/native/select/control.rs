@@ -1,0 +1,245 @@
+//! Statements, branches and loops.
+
+use super::Selector;
+use crate::back::native::forms::sized;
+use crate::back::native::machine::{Condition, Label, Op, Reg, args};
+use crate::forms::lir::{Expr, Operand, Stmt, Ty, walk};
+use crate::numerics::Prim;
+use iced_x86::Code::*;
+
+/// How many times a loop is taken to repeat.
+const TRIPS: f32 = 8.0;
+/// How often a branch is taken to run that returns, or that deals with the odd lanes of a vector.
+const RARELY: f32 = 1.0 / 32.0;
+/// How many statements a test may be moved over, to join the one that reads it.
+const DEFERRAL_REACH: usize = 12;
+
+pub(super) struct OpenLoop {
+    exit: Label,
+    next_trip: Option<Label>,
+}
+
+/// Whether the block runs to a `Return` with no loop or jump on the way.
+fn escapes(block: &[Stmt]) -> bool {
+    let mut straight = matches!(block.last(), Some(Stmt::Return(_)));
+    if straight {
+        walk(block, &mut |stmt| straight &= !matches!(stmt, Stmt::Loop(_) | Stmt::Break | Stmt::Continue));
+    }
+    straight
+}
+
+/// Whether a loop with this body is worth aligning: it has no other loop in it, and calls only on the way out.
+fn is_tight(body: &[Stmt]) -> bool {
+    body.iter().all(|stmt| match stmt {
+        Stmt::Loop(_) | Stmt::Call { .. } => false,
+        Stmt::If(_, then, otherwise) => [then, otherwise].iter().all(|side| escapes(side) || is_tight(side)),
+        _ => true,
+    })
+}
+
+impl<'a> Selector<'a> {
+    pub(super) fn block(&mut self, block: &'a [Stmt]) {
+        for (index, stmt) in block.iter().enumerate() {
+            if !self.defer(stmt, &block[index + 1..]) {
+                self.statement(stmt);
+            }
+        }
+    }
+
+    fn statement(&mut self, stmt: &'a Stmt) {
+        match *stmt {
+            Stmt::Assign(var, ref expr) => self.assign(var, |this, ty| this.expr(ty, expr)),
+            Stmt::Store(address, value) => self.store(address, value),
+            Stmt::StorePart(address, value, count) => self.store_part(address, value, count),
+            Stmt::Prefetch(address) => {
+                let memory = self.memory(address);
+                self.emit(Op::Read(Prefetcht0_m8), args![memory]);
+            }
+            Stmt::SaveFloatMode(at) | Stmt::LoadFloatMode(at) => {
+                let code = if let Stmt::SaveFloatMode(_) = stmt { VEX_Vstmxcsr_m32 } else { VEX_Vldmxcsr_m32 };
+                let memory = self.memory(crate::forms::lir::Address::new(at, 0));
+                self.emit(Op::Read(code), args![memory]);
+            }
+            // Instructions stay in their order anyway.
+            Stmt::Barrier(_) => {}
+            Stmt::Pause => _ = self.emit(Op::Read(Pause), &[]),
+            Stmt::Call { callee, ref args, result } => self.call(callee, args, result),
+            Stmt::CallOnStack { function, arg, top } => self.call_on_stack(function, arg, top),
+            Stmt::Spawn { flags, function, arg, top, tid, result } => {
+                self.assign(result, |this, _| this.spawn(function, [flags, arg, top, tid]));
+            }
+            Stmt::If(condition, ref then, ref otherwise) => self.branch(condition, then, otherwise),
+            Stmt::Loop(ref body) => self.repeat(body),
+            Stmt::Break | Stmt::Continue => {
+                let target = self.target(stmt);
+                self.jump(None, target);
+            }
+            Stmt::Return(value) => self.give_back(value),
+        }
+    }
+
+    /// Leaves a test to its only reader, if that wants it in the flags and the operands last until then.
+    fn defer(&mut self, stmt: &'a Stmt, following: &[Stmt]) -> bool {
+        let Stmt::Assign(var, expr @ (Expr::Prim(Prim::Compare(_), _) | Expr::Any(_))) = stmt else { return false };
+        let usage = self.usage[var.index()];
+        if self.var_ty(*var) != Ty::BOOL || usage.assignments != 1 || usage.reads != 1 {
+            return false;
+        }
+        for later in following.iter().take(DEFERRAL_REACH) {
+            let condition = match later {
+                Stmt::If(condition, ..) => Some(*condition),
+                Stmt::Assign(_, Expr::Prim(Prim::Select, args)) => Some(args[0]),
+                _ => None,
+            };
+            if condition == Some(Operand::Var(*var)) {
+                self.deferred.insert(*var, expr);
+                return true;
+            }
+            let mut blocked = !matches!(later, Stmt::Assign(..) | Stmt::Store(..));
+            stmt.reads(|input| blocked |= later.assigned() == Some(input));
+            if blocked {
+                break;
+            }
+        }
+        false
+    }
+
+    pub(super) fn deferred_test(&self, condition: Operand) -> Option<&'a Expr> {
+        condition.as_var().and_then(|var| self.deferred.get(&var).copied())
+    }
+
+    /// Sets the flags, and gives what they show when the `bool` is true.
+    pub(super) fn flags(&mut self, condition: Operand) -> Condition {
+        if let Some(expr) = self.deferred_test(condition) {
+            return self.test(expr);
+        }
+        let value = self.value(condition);
+        self.emit(Op::Read(Cmp_rm32_imm8), args![value, 0]);
+        Condition::NotEqual
+    }
+
+    pub(super) fn test(&mut self, expr: &Expr) -> Condition {
+        match *expr {
+            Expr::Prim(Prim::Compare(relation), ref args) => {
+                let (a, b) = (self.value(args[0]), self.value(args[1]));
+                self.compare_scalars(relation, a, b)
+            }
+            Expr::Any(mask) => {
+                let mask = self.value(mask);
+                self.emit(Op::Read(sized(VEX_Vtestps_ymm_ymmm256, self.bytes(mask))), args![mask, mask]);
+                Condition::NotEqual
+            }
+            _ => unreachable!("{expr} is no test"),
+        }
+    }
+
+    pub(super) fn materialize(&mut self, condition: Condition) -> Reg {
+        let byte = self.general(condition.codes().set, &[]);
+        self.emit_into(Op::Write(Movzx_r32_rm8), byte, args![byte])
+    }
+
+    pub(super) fn jump(&mut self, condition: Option<Condition>, target: Label) {
+        self.emit(Op::Jump(condition, target), &[]);
+    }
+
+    pub(super) fn place(&mut self, label: Label) {
+        self.emit(Op::Label(label), &[]);
+    }
+
+    /// Where a `Break` or a `Continue` goes.
+    fn target(&mut self, jump: &Stmt) -> Label {
+        let open = self.loops.last_mut().expect("a jump is inside a loop");
+        if *jump == Stmt::Break { open.exit } else { *open.next_trip.get_or_insert_with(|| self.body.label()) }
+    }
+
+    fn block_at(&mut self, relative_frequency: f32, block: &'a [Stmt]) {
+        let outer = self.frequency;
+        self.frequency = (outer * relative_frequency).clamp(1e-12, 1e18);
+        self.block(block);
+        self.frequency = outer;
+    }
+
+    fn branch(&mut self, condition: Operand, then: &'a [Stmt], otherwise: &'a [Stmt]) {
+        let taken = self.flags(condition);
+        let sides = [(taken, then, otherwise), (taken.negated(), otherwise, then)];
+        for (condition, side, other) in sides {
+            match side {
+                [jump @ (Stmt::Break | Stmt::Continue)] => {
+                    let target = self.target(jump);
+                    self.jump(Some(condition), target);
+                }
+                _ if !self.escaping && escapes(side) => self.escape(condition, side),
+                _ => continue,
+            }
+            return self.block(other);
+        }
+        let (taken, first, second) = sides[usize::from(then.is_empty())];
+        let (skip, end) = (self.body.label(), self.body.label());
+        self.jump(Some(taken.negated()), skip);
+        let for_odd_lanes = otherwise.is_empty() && matches!(self.deferred_test(condition), Some(Expr::Any(_)));
+        self.block_at(if for_odd_lanes { RARELY } else { 0.5 }, first);
+        let rejoins = !second.is_empty() && !first.last().is_some_and(Stmt::is_jump);
+        if rejoins {
+            self.jump(None, end);
+        }
+        self.place(skip);
+        self.block_at(0.5, second);
+        if rejoins {
+            self.place(end);
+        }
+    }
+
+    fn escape(&mut self, condition: Condition, block: &'a [Stmt]) {
+        let label = self.body.label();
+        self.jump(Some(condition), label);
+        self.emit(Op::Escape(label), &[]);
+        self.escaping = true;
+        self.block_at(RARELY, block);
+        self.escaping = false;
+        self.emit(Op::Resume, &[]);
+    }
+
+    /// The test that a loop begins with, whether the loop goes on when that is true, and the rest of the body.
+    fn leading_test(&mut self, body: &'a [Stmt]) -> Option<(Operand, bool, &'a [Stmt])> {
+        let [test, exit @ Stmt::If(condition, then, otherwise), rest @ ..] = body else { return None };
+        let goes_on = match (&then[..], &otherwise[..]) {
+            ([], [Stmt::Break]) => true,
+            ([Stmt::Break], []) => false,
+            _ => return None,
+        };
+        self.defer(test, std::slice::from_ref(exit)).then_some((*condition, goes_on, rest))
+    }
+
+    /// A loop that begins with its test gets a copy of that at the end, so each trip takes one branch.
+    fn repeat(&mut self, body: &'a [Stmt]) {
+        let (top, exit) = (self.body.label(), self.body.label());
+        let rotated = self.leading_test(body);
+        let goes_on = |this: &mut Self| {
+            let (condition, when, _) = rotated?;
+            let holds = this.flags(condition);
+            Some(if when { holds } else { holds.negated() })
+        };
+        self.emit(Op::LoopEntry, &[]);
+        if let Some(condition) = goes_on(self) {
+            self.jump(Some(condition.negated()), exit);
+        }
+        if !self.function.cold && is_tight(body) {
+            self.emit(Op::Align, &[]);
+        }
+        self.place(top);
+
+        let outer = self.frequency;
+        self.frequency = outer * TRIPS;
+        self.loops.push(OpenLoop { exit, next_trip: None });
+        self.block_at(1.0, rotated.map_or(body, |(_, _, rest)| rest));
+        if let Some(next_trip) = self.loops.pop().and_then(|open| open.next_trip) {
+            self.place(next_trip);
+        }
+        let condition = goes_on(self);
+        self.jump(condition, top);
+        self.frequency = outer;
+
+        self.place(exit);
+        self.emit(Op::LoopExit, &[]);
+    }
+}

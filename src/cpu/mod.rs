@@ -1,0 +1,26 @@
+//! From a plan to low-level code: tiling, packing, vectorisation and threads.
+//!
+//! `program` emits each function with its buffers, and `nests`, `lines` and `product` emit the loops. They know a processor only
+//! by its [`Capabilities`]. No choice made here changes a result: all of them follow [`crate::numerics::order`].
+
+mod capture;
+mod launch;
+mod lines;
+mod maths;
+mod nests;
+mod product;
+mod program;
+pub mod runtime;
+mod unit;
+mod vectors;
+
+use crate::cpu::runtime::Program;
+use crate::forms::lir::Limits;
+use crate::forms::plan;
+use crate::forms::structured::Places;
+use crate::target::Capabilities;
+
+/// With `limits`, the functions are simplified, and the long ones cut into pieces.
+pub fn generate(module: &plan::Module, target: Capabilities, places: Places, limits: Option<Limits>) -> Program {
+    program::emit(&module.functions, unit::Unit::new(target, places), limits)
+}

@@ -1,0 +1,65 @@
+//! `.onnx` files: their external data, and the inputs that must be known while they are translated.
+
+use super::{Input, Options};
+use crate::data;
+use crate::diagnostics::Diagnostic;
+use crate::front::onnx::Model;
+use crate::ir::IRModule;
+use bytes::Bytes;
+use rustc_hash::FxHashMap;
+use std::path::{Component, Path, PathBuf};
+
+/// Every further file that it reads is added to `inputs`.
+pub fn load(input: &Input, options: &Options, inputs: &mut Vec<PathBuf>) -> Result<IRModule, Diagnostic> {
+    let model = Model::decode(&input.name(), input.contents.clone())?;
+    let mut bound = FxHashMap::default();
+    if !options.bindings.is_empty() {
+        let ports = model.parameters()?;
+        let supplied = data::supply(&options.bindings, &Vec::from_iter(&ports), &[], &options.reading)?;
+        bound.extend(supplied.values.into_iter().map(|(index, (tensor, _))| (ports[index].path.clone(), tensor)));
+    }
+    let mut files: FxHashMap<PathBuf, Bytes> = FxHashMap::default();
+    model.translate(&bound, &mut |location| {
+        let path = external_path(&input.path, location)?;
+        if !files.contains_key(&path) {
+            files.insert(path.clone(), data::read_file(&path)?);
+            inputs.push(path.clone());
+        }
+        Ok(files[&path].clone())
+    })
+}
+
+/// For `import`: the entry is named after the file, since the importer has a `main` of its own.
+pub fn import(input: &Input, inputs: &mut Vec<PathBuf>) -> Result<IRModule, Diagnostic> {
+    let mut module = load(input, &Options::default(), inputs)?;
+    let stem = input.path.file_stem().unwrap_or_default().to_string_lossy();
+    let name = stem.replace(|letter| !unicode_ident::is_xid_continue(letter), "_");
+    module.functions[0].name = if name.starts_with(unicode_ident::is_xid_start) { name } else { format!("_{name}") };
+    Ok(module)
+}
+
+/// What `mindc inspect` shows of a model.
+pub fn summary(input: &Input) -> Result<serde_json::Value, Diagnostic> {
+    Ok(Model::decode(&input.name(), input.contents.clone())?.summary())
+}
+
+/// A link may also lead below the folder that the model's own link leads to, as in a cache of downloads.
+fn external_path(model: &Path, location: &str) -> Result<PathBuf, Diagnostic> {
+    let outside = || Diagnostic::plain(format!("the external data `{location}` lies outside the model's folder"));
+    if !Path::new(location).components().all(|part| matches!(part, Component::Normal(_) | Component::CurDir)) {
+        return Err(outside());
+    }
+    let folder = Path::new(".").join(model.parent().unwrap_or(Path::new("")));
+    let path = folder.join(location).canonicalize();
+    let path =
+        path.map_err(|error| Diagnostic::plain(format!("cannot read the external data `{location}`: {error}")))?;
+    let folders = [folder.canonicalize().ok(), model.canonicalize().ok().and_then(|real| Some(real.parent()?.into()))];
+    if !folders.iter().flatten().any(|folder| path.starts_with(folder)) {
+        return Err(outside());
+    }
+    if path.is_file() {
+        Ok(path)
+    } else {
+        Err(Diagnostic::plain(format!("the external data `{location}` is not a file")))
+    }
+}

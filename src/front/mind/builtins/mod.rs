@@ -1,0 +1,48 @@
+//! The functions that MIND itself cannot say. Each is a row and a function in one file.
+
+mod arguments;
+mod batches;
+pub mod builtin;
+mod create;
+pub mod derivatives;
+mod einsum;
+mod elementwise;
+mod intrinsics;
+mod jacobians;
+mod lines;
+mod pick;
+mod print;
+mod products;
+mod reduce;
+mod reverse_rules;
+mod shape;
+pub mod transforms;
+mod trees;
+mod windows;
+
+use builtin::Builtin;
+
+const TABLES: &[&[Builtin]] = &[
+    create::BUILTINS,
+    derivatives::BUILTINS,
+    einsum::BUILTINS,
+    elementwise::BUILTINS,
+    lines::BUILTINS,
+    pick::BUILTINS,
+    print::BUILTINS,
+    products::BUILTINS,
+    reduce::BUILTINS,
+    shape::BUILTINS,
+    transforms::BUILTINS,
+    trees::BUILTINS,
+    windows::BUILTINS,
+];
+
+pub fn find(name: &str, in_library: bool) -> Option<&'static Builtin> {
+    let intrinsics = if in_library { intrinsics::BUILTINS } else { &[] };
+    TABLES.iter().copied().flatten().chain(intrinsics).find(|builtin| builtin.name == name)
+}
+
+pub fn names<'n>() -> impl Iterator<Item = &'n str> {
+    TABLES.iter().copied().flatten().map(|builtin| builtin.name)
+}

@@ -1,0 +1,20 @@
+//! Names, types, calls and the other expressions, in the scope of a frame of variables.
+
+pub mod annotations;
+pub mod branches;
+pub mod calls;
+pub mod drafts;
+pub mod foreign;
+pub mod frame;
+pub mod indexing;
+pub mod instances;
+pub mod invocation;
+pub mod literals;
+pub mod lowerer;
+pub mod merges;
+pub mod names;
+pub mod operators;
+pub mod specialization;
+pub mod structs;
+pub mod types;
+pub mod variables;

@@ -1,0 +1,134 @@
+//! What a name stands for: a variable, an item or a built-in.
+
+use super::lowerer::Lowerer;
+use super::types::Names;
+use crate::diagnostics::Code;
+use crate::front::mind::builtins;
+use crate::front::mind::source::def::{Def, FileIndex};
+use crate::front::mind::source::library;
+use crate::front::mind::source::program::Definition;
+use crate::front::mind::values::outcome::Lowered;
+use crate::front::mind::values::ty::Ty;
+use crate::front::mind::values::value::{Callee, Val};
+use crate::ir::DType;
+use crate::syntax::BUILT_IN_MODULES;
+use crate::syntax::ast::{self, Expr, ExprKind, Ident, ItemKind};
+use std::rc::Rc;
+
+impl<'a> Lowerer<'a> {
+    pub fn name(&mut self, name: &'a str) -> Lowered<'a> {
+        match self.frame.slot(name) {
+            Some(slot) => Ok(self.variable(slot)),
+            None => self.global(name),
+        }
+    }
+
+    /// An item or a built-in.
+    pub fn global(&mut self, name: &'a str) -> Lowered<'a> {
+        match self.definition(self.frame.file, name) {
+            Some(Definition::Foreign(module, id)) => Ok(Val::function(Callee::Foreign(module, id), Vec::new())),
+            Some(Definition::Item(item, file)) => self.item(item, file),
+            None => self.builtin(name),
+        }
+    }
+
+    fn item(&mut self, item: &'a ast::Item, file: FileIndex) -> Lowered<'a> {
+        match &item.kind {
+            ItemKind::Function(ast) => Ok(Val::top_level(Def { ast, file })),
+            ItemKind::Const(ast) => self.constant(Def { ast, file }),
+            ItemKind::Alias(alias) => {
+                let mut names = Names { file, ..Default::default() };
+                Ok(Val::Type(Rc::new(self.resolve(&alias.ty, &mut names)?.erased())))
+            }
+            ItemKind::Struct(ast::Struct { name: Ident { name, .. }, .. }) => self.fail_with_hint(
+                Code::TYPE_MISMATCH,
+                format!("`{name}` is a struct, not a value"),
+                format!("write `{name} {{ field: value }}`, in parentheses if it is part of a condition"),
+            ),
+            ItemKind::Import { .. } | ItemKind::LibraryImport(_) => unreachable!("an import has no name"),
+        }
+    }
+
+    /// `module.name`, for which [`Lowerer::is_module`] holds.
+    pub fn member(&mut self, module: &Expr, name: &'a str) -> Lowered<'a> {
+        let file = match &module.kind {
+            ExprKind::Name(module) | ExprKind::Field(_, Ident { name: module, .. }) => library::module(module),
+            _ => None,
+        };
+        match file.and_then(|file| library::own_item(file, name)).filter(|(item, _)| item.public) {
+            Some((item, file)) => self.item(item, file),
+            None => self.builtin(name),
+        }
+    }
+
+    /// What is in scope in every file.
+    fn builtin(&mut self, name: &'a str) -> Lowered<'a> {
+        let in_library = self.frame.file.is_library();
+        if let Some(builtin) = builtins::find(name, in_library) {
+            return Ok(Val::function(Callee::Builtin(builtin.name), Vec::new()));
+        }
+        if let Some(dtype) = DType::from_name(name) {
+            return Ok(Val::Type(Rc::new(Ty::scalar(dtype.into()))));
+        }
+        if let Some((item, file)) = library::prelude(name, in_library) {
+            return self.item(item, file);
+        }
+        if let Some(module) = library::module_with(name) {
+            let (message, hint) = (format!("`{name}` is not defined"), format!("write `import std.{module};`"));
+            return self.fail_with_hint(Code::UNDEFINED_NAME, message, hint);
+        }
+        if let Some(span) = self.program.private_import(self.frame.file, name) {
+            let error = self.error(Code::UNDEFINED_NAME, format!("`{name}` is private"));
+            return Err(self.report(error.label(span, "it is defined here without `pub`")));
+        }
+        match name {
+            "None" => Ok(Val::None),
+            "Valid" => Ok(Val::Text("valid")),
+            "Same" => Ok(Val::Text("same")),
+            "random" => self.fail_with_hint(
+                Code::UNSUPPORTED,
+                "nondeterministic `random` is not supported",
+                "every program is reproducible: use `rand(shape, seed)` or `randn(shape, seed)`",
+            ),
+            _ => {
+                let variables = self.frame.variables.iter().rev().map(|variable| variable.name);
+                let known: Vec<_> = variables
+                    .chain(self.defined_names(self.frame.file))
+                    .chain(builtins::names())
+                    .chain(library::prelude_names())
+                    .collect();
+                self.fail_unknown(format!("`{name}` is not defined"), name, known)
+            }
+        }
+    }
+
+    /// Whether this is the `tensor` of `tensor.sum`, or the like.
+    pub fn is_module(&self, expr: &Expr) -> bool {
+        match &expr.kind {
+            ExprKind::Name(name) => {
+                let shadowed = self.frame.slot(name).is_some() || self.definition(self.frame.file, name).is_some();
+                let is_built_in = BUILT_IN_MODULES.contains(&&**name) || name == "Tensor" || name == "Padding";
+                !shadowed && (is_built_in || self.program.imports_module(self.frame.file, name))
+            }
+            ExprKind::Field(base, field) => {
+                (BUILT_IN_MODULES.contains(&&*field.name) || library::module(&field.name).is_some())
+                    && self.is_module(base)
+            }
+            _ => false,
+        }
+    }
+
+    /// A tensor named `mean` does not hide the function.
+    pub fn function_named(&mut self, name: &'a str) -> Lowered<'a> {
+        let is_global = |this: &Self| {
+            let (file, in_library) = (this.frame.file, this.frame.file.is_library());
+            this.definition(file, name).is_some()
+                || builtins::find(name, in_library).is_some()
+                || library::prelude(name, in_library).is_some()
+        };
+        match self.frame.slot(name).map(|slot| self.variable(slot)) {
+            Some(value) if !(matches!(value, Val::Tensor(_)) && is_global(self)) => Ok(value),
+            _ => self.global(name),
+        }
+    }
+}

@@ -1,0 +1,216 @@
+//! The files of a program, and the names that each of them sees.
+
+use super::def::{Def, FileIndex};
+use super::{attributes, library};
+use crate::diagnostics::{Code, Diagnostic, FileId, Sources, Span};
+use crate::ir::{FuncId, IRModule};
+use crate::syntax::{self, ast};
+use indexmap::IndexMap;
+use rustc_hash::FxHashMap;
+
+pub enum Imported {
+    Source(FileId),
+    /// Its entries can be called.
+    Module(IRModule),
+}
+
+/// Finds the files that a program imports.
+pub trait Importer {
+    /// The same file gives the same [`FileId`].
+    fn import(
+        &mut self,
+        sources: &mut Sources,
+        from: FileId,
+        path: &str,
+        span: Span,
+    ) -> Result<Imported, Vec<Diagnostic>>;
+}
+
+#[derive(Clone, Copy)]
+enum Import {
+    File(usize),
+    Module(usize),
+    Library(usize),
+}
+
+pub struct File {
+    pub items: Vec<ast::Item>,
+    imports: Vec<(Import, Span)>,
+}
+
+pub struct Program {
+    pub files: Vec<File>,
+    pub modules: Vec<IRModule>,
+    /// The length of all the source.
+    pub bytes: usize,
+}
+
+#[derive(Clone, Copy)]
+pub enum Definition<'a> {
+    Item(&'a ast::Item, FileIndex),
+    /// An entry of one of [`Program::modules`].
+    Foreign(usize, FuncId),
+}
+
+pub type FileScope<'a> = IndexMap<&'a str, Definition<'a>>;
+
+impl Program {
+    pub fn constants(&self) -> impl Iterator<Item = Def<'_, ast::Const>> {
+        let items =
+            self.files.iter().enumerate().flat_map(|(file, own)| own.items.iter().map(move |item| (file, item)));
+        items.filter_map(|(file, item)| match &item.kind {
+            ast::ItemKind::Const(ast) => Some(Def { ast, file: FileIndex::Own(file) }),
+            _ => None,
+        })
+    }
+
+    /// Parses a file and all that it imports. Files may import each other.
+    pub fn load(
+        sources: &mut Sources,
+        root: FileId,
+        importer: &mut dyn Importer,
+        diagnostics: &mut Vec<Diagnostic>,
+    ) -> Program {
+        let mut program = Program { files: Vec::new(), modules: Vec::new(), bytes: 0 };
+        let mut queue = indexmap::IndexSet::from([root]);
+        while let Some(&file) = queue.get_index(program.files.len()) {
+            let (tree, errors) = syntax::parse(sources, file);
+            diagnostics.extend(if errors.iter().any(|error| error.code.is_some()) {
+                errors
+            } else {
+                [errors, attributes::check(&tree)].concat()
+            });
+            let ast::File { mut items, main, .. } = tree;
+            program.bytes += sources.file(file).map_or(0, |file| file.text.len());
+            items.extend(implicit_main(main));
+            let mut imports = FxHashMap::default();
+            for item in &items {
+                let ast::ItemKind::Import { path, span } = &item.kind else { continue };
+                if imports.contains_key(path) {
+                    continue;
+                }
+                let import = match importer.import(sources, file, path, *span) {
+                    Ok(Imported::Source(imported)) => Import::File(queue.insert_full(imported).0),
+                    Ok(Imported::Module(module)) => {
+                        program.modules.push(module);
+                        Import::Module(program.modules.len() - 1)
+                    }
+                    Err(errors) => {
+                        diagnostics.extend(errors);
+                        continue;
+                    }
+                };
+                imports.insert(path, (import, *span));
+            }
+            let mut imports: Vec<_> = imports.into_values().collect();
+            imports.extend(items.iter().flat_map(library_imports));
+            imports.sort_by_key(|&(_, span)| span);
+            program.files.push(File { items, imports });
+        }
+        program
+    }
+
+    /// A file's own items, and the public ones of its imports that those do not shadow.
+    pub fn scope(&self, file: usize, diagnostics: &mut Vec<Diagnostic>) -> FileScope<'_> {
+        let mut scope = FileScope::new();
+        for item in &self.files[file].items {
+            let Some(name) = item.name() else { continue };
+            if let Some(Definition::Item(first, _)) =
+                scope.insert(&name.name, Definition::Item(item, FileIndex::Own(file)))
+            {
+                diagnostics.push(defined_twice(name, first.name().map_or(Span::NONE, |first| first.span)));
+            }
+        }
+        let own = scope.len();
+        for &(import, span) in &self.files[file].imports {
+            for (name, definition) in self.exports(import) {
+                let entry = scope.entry(name);
+                let imported_before = entry.index() >= own;
+                if imported_before && !entry.or_insert(definition).is(definition) {
+                    let error = Diagnostic::error(Code::DUPLICATE_NAME, span, format!("two imports define `{name}`"));
+                    diagnostics.push(error);
+                }
+            }
+        }
+        scope
+    }
+
+    fn exports(&self, import: Import) -> Vec<(&str, Definition<'_>)> {
+        match import {
+            Import::File(file) => (self.files[file].items.iter().filter(|item| item.public))
+                .filter_map(|item| Some((&*item.name()?.name, Definition::Item(item, FileIndex::Own(file)))))
+                .collect(),
+            Import::Library(file) => library::exports(file)
+                .filter_map(|(item, file)| Some((&*item.name()?.name, Definition::Item(item, file))))
+                .collect(),
+            Import::Module(module) => (self.modules[module].entries())
+                .map(|(id, function, _)| (&*function.name, Definition::Foreign(module, id)))
+                .collect(),
+        }
+    }
+
+    pub fn imports_module(&self, file: FileIndex, name: &str) -> bool {
+        let (FileIndex::Own(file), Some(module)) = (file, library::module(name)) else { return false };
+        self.files[file].imports.iter().any(|(import, _)| matches!(import, Import::Library(own) if *own == module))
+    }
+
+    /// Where an import of `file` defines `name` without `pub`.
+    pub fn private_import(&self, file: FileIndex, name: &str) -> Option<Span> {
+        let FileIndex::Own(file) = file else { return None };
+        let imported = self.files[file].imports.iter().filter_map(|(import, _)| match import {
+            Import::File(imported) => Some(&self.files[*imported].items),
+            Import::Module(_) | Import::Library(_) => None,
+        });
+        imported.flatten().filter_map(ast::Item::name).find(|ident| ident.name == name).map(|ident| ident.span)
+    }
+}
+
+/// Other names after `std` stand for functions that are always in scope.
+fn library_imports(item: &ast::Item) -> Vec<(Import, Span)> {
+    let ast::ItemKind::LibraryImport(names) = &item.kind else { return Vec::new() };
+    names.iter().filter_map(|name| Some((Import::Library(library::module(&name.name)?), name.span))).collect()
+}
+
+impl Definition<'_> {
+    fn is(self, other: Self) -> bool {
+        matches!((self, other), (Definition::Item(a, _), Definition::Item(b, _)) if std::ptr::eq(a, b))
+            || matches!((self, other), (Definition::Foreign(a, _), Definition::Foreign(b, _)) if a == b)
+    }
+}
+
+pub fn defined_twice(name: &ast::Ident, first: Span) -> Diagnostic {
+    Diagnostic::error(Code::DUPLICATE_NAME, name.span, format!("`{}` is defined twice", name.name))
+        .label(first, "first defined here")
+}
+
+/// The statements outside any function, as a function that returns the value of the last one.
+fn implicit_main(mut body: ast::Block) -> Option<ast::Item> {
+    if body.tail.is_none() {
+        body.tail = match body.statements.last()? {
+            ast::Statement::Let { pattern, .. } => pattern_value(pattern),
+            ast::Statement::Expr(_) => match body.statements.pop() {
+                Some(ast::Statement::Expr(last)) => Some(last),
+                _ => None,
+            },
+            _ => None,
+        }
+        .map(Box::new);
+    }
+    let start = match body.statements.first() {
+        Some(ast::Statement::Let { pattern, .. }) => pattern.span(),
+        Some(ast::Statement::Assign { target: first, .. } | ast::Statement::Expr(first)) => first.span,
+        _ => body.tail.as_ref()?.span,
+    };
+    let name = ast::Ident { name: "main".to_owned(), span: start };
+    let main = ast::Function { name, generics: Vec::new(), params: Vec::new(), result: None, body };
+    Some(ast::Item { kind: ast::ItemKind::Function(main), public: false, attributes: Vec::new() })
+}
+
+fn pattern_value(pattern: &ast::Pattern) -> Option<ast::Expr> {
+    let kind = match pattern {
+        ast::Pattern::Name(ident) if ident.name == "_" => return None,
+        ast::Pattern::Name(ident) => ast::ExprKind::Name(ident.name.clone()),
+        ast::Pattern::Tuple(parts, _) => ast::ExprKind::Tuple(parts.iter().filter_map(pattern_value).collect()),
+    };
+    Some(ast::Expr { kind, span: pattern.span() })
+}

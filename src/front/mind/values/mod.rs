@@ -1,0 +1,7 @@
+//! Values and types: plain data, with no state of lowering.
+
+pub mod dtypes;
+pub mod numbers;
+pub mod outcome;
+pub mod ty;
+pub mod value;

@@ -1,0 +1,7 @@
+//! The front ends. Each makes an `IRModule` and imports no other.
+
+pub mod mim;
+pub mod mind;
+#[cfg(feature = "llvm")]
+pub mod mlir;
+pub mod onnx;

@@ -1,0 +1,14 @@
+//! The ONNX front end: a model becomes a module with the one entry `main`. See `docs/onnx.md`.
+
+mod element;
+mod errors;
+mod graph;
+mod model;
+mod node;
+mod ops;
+mod proto;
+mod support;
+mod tensors;
+mod weights;
+
+pub use model::Model;

@@ -1,0 +1,119 @@
+//! The function that is being built, and what is known of its sizes.
+
+use crate::front::onnx::errors::{Result, unsupported};
+use crate::front::onnx::weights::transposed;
+use crate::ir::{Builder, DimOp, Region, Size, Tensor, Type};
+use rustc_hash::FxHashMap;
+use std::cell::{Cell, RefCell, RefMut};
+use std::rc::Rc;
+
+/// How many elements may be computed at compile time, beyond what the weights earn.
+const FOLDING_ALLOWANCE: i64 = 1 << 22;
+const FOLDS_PER_WEIGHT: i64 = 8;
+/// More facts of one kind than this are forgotten, so that looking one up stays quick.
+const MAX_FACTS: usize = 256;
+
+#[derive(Clone)]
+pub struct Emitter(Rc<State>);
+
+/// The address and the type of a constant, and a permutation.
+type Transpose = (usize, Type, Vec<usize>);
+
+struct State {
+    builder: RefCell<Builder>,
+    /// Sizes that are not negative because a tensor has them.
+    extents: RefCell<Vec<Size>>,
+    /// By the result of a broadcast, the sizes that went into it.
+    joins: RefCell<FxHashMap<Size, Vec<Size>>>,
+    /// The constant itself is kept too, so that no other gets its address.
+    transposes: RefCell<FxHashMap<Transpose, [Tensor; 2]>>,
+    folding: Cell<i64>,
+    draws: Cell<i64>,
+    loops: Cell<usize>,
+}
+
+impl Emitter {
+    pub fn new(name: &str) -> Emitter {
+        Emitter(Rc::new(State {
+            builder: Builder::new(name).into(),
+            extents: <_>::default(),
+            joins: <_>::default(),
+            transposes: <_>::default(),
+            folding: FOLDING_ALLOWANCE.into(),
+            draws: <_>::default(),
+            loops: <_>::default(),
+        }))
+    }
+
+    pub fn builder(&self) -> RefMut<'_, Builder> {
+        self.0.builder.borrow_mut()
+    }
+
+    pub fn into_builder(self) -> Builder {
+        self.0.builder.replace(Builder::new(""))
+    }
+
+    /// Builds a region, whose results the caller fills in.
+    pub(super) fn region<T>(&self, is_loop: bool, build: impl FnOnce() -> Result<T>) -> Result<(Region, T)> {
+        let (extents, loops) = (self.0.extents.borrow().len(), self.0.loops.get());
+        self.0.loops.set(loops + usize::from(is_loop));
+        self.builder().open_region();
+        let built = build();
+        let region = self.builder().close_region(Vec::new());
+        self.0.extents.borrow_mut().truncate(extents);
+        self.0.loops.set(loops);
+        Ok((region, built?))
+    }
+
+    pub fn note_extent(&self, size: &Size) {
+        if !self.is_natural(size) && self.0.extents.borrow().len() < MAX_FACTS {
+            self.0.extents.borrow_mut().push(size.clone());
+        }
+    }
+
+    /// Whether it provably is not negative.
+    pub fn is_natural(&self, size: &Size) -> bool {
+        size.is_nonnegative() || self.0.extents.borrow().contains(size)
+    }
+
+    /// The greater of two extents, in a form that does not grow when one of them is met again.
+    pub(super) fn greater(&self, a: &Size, b: &Size) -> Size {
+        let mut joins = self.0.joins.borrow_mut();
+        let members = |size: &Size| joins.get(size).cloned().unwrap_or_else(|| vec![size.clone()]);
+        let (of_a, of_b) = (members(a), members(b));
+        let covers = |all: &[Size], some: &[Size]| some.iter().all(|size| all.contains(size));
+        if covers(&of_a, &of_b) || covers(&of_b, &of_a) {
+            return if covers(&of_a, &of_b) { a.clone() } else { b.clone() };
+        }
+        let greater = a.min(b).apply(DimOp::Max, a.max(b));
+        if of_a.len() + of_b.len() <= MAX_FACTS {
+            joins.insert(greater.clone(), [of_a, of_b].concat());
+        }
+        greater
+    }
+
+    /// Weights that many nodes share are transposed once.
+    pub(super) fn transposed(&self, x: Tensor, permutation: &[usize]) -> Tensor {
+        let key = (x.bytes().as_ptr().addr(), x.ty(), permutation.to_vec());
+        self.0.transposes.borrow_mut().entry(key).or_insert_with(|| [transposed(&x, permutation), x])[0].clone()
+    }
+
+    pub fn note_weights(&self, elements: usize) {
+        self.0.folding.update(|left| left.saturating_add(FOLDS_PER_WEIGHT.saturating_mul(elements as i64)));
+    }
+
+    /// Whether so many more elements may be computed at compile time.
+    pub(super) fn may_fold(&self, elements: i64) -> bool {
+        let left = self.0.folding.get();
+        self.0.folding.set(if elements <= left { left - elements } else { left });
+        elements <= left
+    }
+
+    /// Counts the draws. One in a loop would need a count that the loop carries.
+    pub fn next_draw(&self) -> Result<i64> {
+        if self.0.loops.get() > 0 {
+            return Err(unsupported("a random operator inside a loop"));
+        }
+        Ok(self.0.draws.replace(self.0.draws.get() + 1))
+    }
+}

@@ -1,0 +1,16 @@
+//! Tensors with NumPy's vocabulary, in which the operators are written. Each method computes what it can at once, and
+//! adds ops to the function for the rest.
+
+mod arithmetic;
+mod broadcast;
+mod casts;
+mod control;
+mod emitter;
+mod movement;
+mod sizes;
+mod value;
+
+pub use control::Step;
+pub use emitter::Emitter;
+pub use movement::lesser;
+pub use value::{Val, fixed, int};

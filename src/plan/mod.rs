@@ -1,0 +1,46 @@
+//! Decides what is computed together, which tensors exist in memory, and whose buffers they take.
+//!
+//! No choice made here changes a result, and none depends on the target.
+
+mod absorb;
+mod buffers;
+mod constants;
+mod fuse;
+mod group;
+mod pieces;
+mod spread;
+mod steps;
+#[cfg(test)]
+mod tests;
+
+use crate::forms::plan::{Block, Module, Plan, Shapes};
+use crate::forms::structured::{self, Function, Region};
+use crate::ir::{Scalar, Value};
+use rustc_hash::FxHashSet;
+
+pub fn plan(module: structured::Module) -> Module {
+    Module { functions: module.functions.into_iter().map(plan_function).collect() }
+}
+
+fn plan_function(mut function: Function) -> Plan {
+    let passed = constants::pass_constants(&mut function);
+    let mut shapes = Shapes::new(&function);
+    let spread = spread::Spread::new(&function.body, &shapes);
+    let spare = spread.has_candidates().then(|| function.body.clone());
+    let mut body = steps(function.body, &mut shapes, &passed, FxHashSet::default());
+    if let Some((region, stored)) = spare.map(|region| (region, spread.stored(&body)))
+        && !stored.is_empty()
+    {
+        body = steps(region, &mut shapes, &passed, stored);
+    }
+    let Function { name, signature, result_types, .. } = function;
+    let mut plan = Plan { name, signature, result_types, shapes, passed, body, offered: Default::default() };
+    buffers::plan_buffers(&mut plan);
+    plan
+}
+
+fn steps(body: Region, shapes: &mut Shapes, passed: &[(Scalar, Value)], recomputed: FxHashSet<Value>) -> Block {
+    let mut fused = fuse::Fused::new(&body, shapes, recomputed);
+    fused.constants.extend(passed.iter().map(|&(_, value)| value));
+    steps::Planner::new(fused, shapes).block(body)
+}

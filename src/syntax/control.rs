@@ -1,0 +1,86 @@
+//! The expressions that start with a keyword: branches, loops, exits and assertions.
+
+use super::ast::{BinaryOp, Block, Expr, ExprKind, Iterable};
+use super::parser::{Context, Parsed, Parser};
+
+pub fn block_of(tail: Expr) -> Block {
+    Block { statements: Vec::new(), span: tail.span, tail: Some(Box::new(tail)) }
+}
+
+/// One `const` holds for all the `else if`s after it.
+fn at_compile_time(mut control: Expr) -> ExprKind {
+    if let ExprKind::If(_, _, Some(Block { tail: Some(next), span, .. })) = &mut control.kind
+        && next.span == *span
+    {
+        let kind = std::mem::replace(&mut next.kind, ExprKind::Break);
+        next.kind = at_compile_time(Expr { kind, span: next.span });
+    }
+    ExprKind::Const(Box::new(control))
+}
+
+impl Parser<'_> {
+    pub fn keyword_expr(&mut self) -> Parsed<ExprKind> {
+        if self.at_const_control() && self.eat("const") {
+            return self.primary().map(at_compile_time);
+        }
+        let word = self.word();
+        if !["true", "false", "break", "continue", "return", "assert", "if", "while", "for"].contains(&word) {
+            return self.expected("an expression");
+        }
+        self.advance();
+        Ok(match word {
+            "break" => ExprKind::Break,
+            "continue" => ExprKind::Continue,
+            "return" if self.at_statement_end() => ExprKind::Return(None),
+            "return" => ExprKind::Return(Some(Box::new(self.expr()?))),
+            "assert" => self.assertion()?,
+            "if" => self.conditional()?,
+            "while" => ExprKind::While(Box::new(self.condition()?), self.block()?),
+            "for" => {
+                let pattern = self.pattern()?;
+                self.expect("in")?;
+                ExprKind::For(pattern, Box::new(self.iterable()?), self.block()?)
+            }
+            _ => ExprKind::Bool(word == "true"),
+        })
+    }
+
+    fn condition(&mut self) -> Parsed<Expr> {
+        self.inside(Context::Condition, Self::expr)
+    }
+
+    fn conditional(&mut self) -> Parsed<ExprKind> {
+        let (condition, then) = (self.condition()?, self.block()?);
+        let otherwise = match self.eat("else") {
+            true if self.at("if") => Some(block_of(self.nested(Self::primary)?)),
+            true => Some(self.block()?),
+            false => None,
+        };
+        Ok(ExprKind::If(Box::new(condition), then, otherwise))
+    }
+
+    fn iterable(&mut self) -> Parsed<Iterable> {
+        let first = self.condition()?;
+        if self.eat("..") {
+            return Ok(Iterable::Range(first, self.condition()?));
+        }
+        if !self.eat("..=") {
+            return Ok(Iterable::Elements(first));
+        }
+        let last = self.condition()?;
+        let (span, one) = (last.span, Expr { kind: ExprKind::Int(1), span: last.span });
+        Ok(Iterable::Range(first, Expr { kind: ExprKind::Binary(Box::new(last), vec![(BinaryOp::Add, one)]), span }))
+    }
+
+    /// `assert condition, "text"` or `assert(condition, "text")`.
+    fn assertion(&mut self) -> Parsed<ExprKind> {
+        let mut condition = self.expr()?;
+        if let ExprKind::Tuple(parts) = &mut condition.kind
+            && let [_, Expr { kind: ExprKind::Text(text), .. }] = &mut parts[..]
+        {
+            let text = std::mem::take(text);
+            return Ok(ExprKind::Assert(Box::new(parts.remove(0)), Some(text)));
+        }
+        Ok(ExprKind::Assert(Box::new(condition), self.eat(",").then(|| self.text()).transpose()?))
+    }
+}

@@ -1,0 +1,74 @@
+//! What a processor can do.
+
+mod capabilities;
+pub mod extensions;
+
+pub use capabilities::Capabilities;
+
+use extensions::Extensions;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Arch {
+    X86_64,
+    #[cfg_attr(not(feature = "llvm"), allow(dead_code, reason = "only LLVM compiles for it"))]
+    AArch64,
+}
+
+/// The instructions that every processor of a kind has. Only the code generators and the runtime's check ask for it.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[cfg_attr(not(feature = "llvm"), allow(dead_code, reason = "only LLVM compiles for the others"))]
+pub enum Level {
+    /// `x86-64-v3`.
+    Avx2,
+    /// `x86-64-v4`.
+    Avx512,
+    Neon,
+}
+
+/// A processor. It never changes a result.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Target {
+    pub arch: Arch,
+    pub level: Level,
+    pub extensions: Extensions,
+    pub capabilities: Capabilities,
+}
+
+impl Target {
+    pub const AVX2: Target = Target {
+        arch: Arch::X86_64,
+        level: Level::Avx2,
+        extensions: Extensions::NONE,
+        capabilities: Capabilities {
+            vector_bytes: 32,
+            vector_registers: 16,
+            l1_bytes: 32 << 10,
+            l2_bytes: 512 << 10,
+            threads: true,
+            fused_multiply_add: true,
+            masks: false,
+            dot_products: false,
+        },
+    };
+
+    #[cfg(any(feature = "llvm", test))]
+    pub const AVX512: Target = Target {
+        level: Level::Avx512,
+        capabilities: Capabilities {
+            vector_bytes: 64,
+            vector_registers: 32,
+            l2_bytes: 1 << 20,
+            masks: true,
+            ..Target::AVX2.capabilities
+        },
+        ..Target::AVX2
+    };
+
+    #[cfg(any(feature = "llvm", test))]
+    pub const NEON: Target = Target {
+        arch: Arch::AArch64,
+        level: Level::Neon,
+        extensions: Extensions::NONE,
+        capabilities: Capabilities { vector_bytes: 16, vector_registers: 32, ..Target::AVX2.capabilities },
+    };
+}

@@ -1,0 +1,6 @@
+//! ONNX models, which the tests write themselves.
+
+mod models;
+mod operators;
+mod refusals;
+mod writer;
