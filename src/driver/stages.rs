@@ -166,7 +166,8 @@ impl Pipeline<'_> {
         let plan = watch.run(Stage::Plan, || Ok(plan::plan(nests)))?;
         let kernels =
             watch.run(Stage::GenerateKernels, move || Ok(cpu::generate(&plan, target.capabilities, places, limits)))?;
-        watch.run(Stage::AddRuntime, || runtime::link(kernels, form, target, evidence))
+        let target = target.for_code(kernels.module.functions.iter().any(lir::Function::has_dot_products));
+        watch.run(Stage::AddRuntime, || runtime::link(kernels, form, &target, evidence))
     }
 }
 

@@ -17,6 +17,8 @@ pub struct Capabilities {
     pub masks: bool,
     /// Whether one instruction adds four products of bytes to each 32-bit lane, exactly.
     pub dot_products: bool,
+    /// Whether its products of bytes take an unsigned and a signed one. If not, they take two of one sign.
+    pub mixed_signs: bool,
 }
 
 impl fmt::Display for Capabilities {

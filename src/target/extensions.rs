@@ -24,6 +24,12 @@ pub struct Extension {
     pub bit: u32,
 }
 
+impl Extension {
+    fn gives_dot_products(&self) -> bool {
+        matches!(self.name, "avx512vnni" | "dotprod")
+    }
+}
+
 const fn extension(name: &'static str, report: Report, bit: u32) -> Extension {
     Extension { name, report, bit }
 }
@@ -66,9 +72,15 @@ impl Target {
         let fits = |name: &str| self.level == super::Level::Avx512 || !name.starts_with("avx512");
         let chosen = self.known_extensions().filter(|(_, extension)| fits(extension.name) && has(extension.name));
         let mut target = Target { extensions: Extensions(chosen.map(|(flag, _)| flag).sum()), ..self };
-        target.capabilities.dot_products =
-            target.used_extensions().any(|extension| matches!(extension.name, "avx512vnni" | "dotprod"));
+        target.capabilities.dot_products = target.used_extensions().any(Extension::gives_dot_products);
         target
+    }
+
+    /// What some code needs. Dot products may be a capability that only the code which uses them asks for.
+    pub fn for_code(self, has_dot_products: bool) -> Target {
+        let is_needed = has_dot_products && self.capabilities.dot_products;
+        let needed = self.known_extensions().filter(|(_, extension)| is_needed && extension.gives_dot_products());
+        Target { extensions: Extensions(needed.fold(self.extensions.0, |all, (flag, _)| all | flag)), ..self }
     }
 
     pub fn used_extensions(self) -> impl Iterator<Item = &'static Extension> {

@@ -48,6 +48,7 @@ impl Target {
             fused_multiply_add: true,
             masks: false,
             dot_products: false,
+            mixed_signs: true,
         },
     };
 
@@ -69,6 +70,11 @@ impl Target {
         arch: Arch::AArch64,
         level: Level::Neon,
         extensions: Extensions::NONE,
-        capabilities: Capabilities { vector_bytes: 16, vector_registers: 32, ..Target::AVX2.capabilities },
+        capabilities: Capabilities {
+            vector_bytes: 16,
+            vector_registers: 32,
+            mixed_signs: false,
+            ..Target::AVX2.capabilities
+        },
     };
 }

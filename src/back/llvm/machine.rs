@@ -1,6 +1,7 @@
 //! The processor that code is generated for.
 
 use crate::diagnostics::{Code, Diagnostic, Span};
+use crate::forms::lir;
 use crate::mlir::ffi::processor_has;
 use crate::target::{Arch, Level, Target};
 use inkwell::OptimizationLevel;
@@ -14,8 +15,6 @@ const V4: &str = "+avx512f,+avx512bw,+avx512dq,+avx512vl,+avx512cd";
 pub struct Machine {
     pub target: Target,
     pub triple: String,
-    /// The target's extensions, as LLVM spells them.
-    features: String,
     /// Whose timings instructions are scheduled for.
     tuning: String,
 }
@@ -30,7 +29,8 @@ impl Machine {
         if is_native && parse_target(std::env::consts::ARCH)?.0 != arch {
             return Err(unavailable(format!("this machine's processor is not one of `{target}`")));
         }
-        // The host gets a level and no extensions, so that its executables run on its like.
+        // The host gets a level and no extensions, so that its executables run on its like. Only code that multiplies
+        // bytes asks for more.
         let mut target = match (cpu.filter(|_| !is_native), arch) {
             (Some(cpu), _) => named_processor(arch, &triple, cpu)?,
             (None, Arch::X86_64) if is_native && host_has(V4) => Target::AVX512,
@@ -39,31 +39,32 @@ impl Machine {
         };
         let mut tuning = cpu.unwrap_or("generic").to_owned();
         if is_native {
+            let extended = target.extended(|name| host_has(&format!("+{name}")));
+            target.capabilities.dot_products = extended.capabilities.dot_products;
             tuning = TargetMachine::get_host_cpu_name().to_string_lossy().into_owned();
             target.capabilities.l1_bytes =
                 host_cache(libc::_SC_LEVEL1_DCACHE_SIZE).unwrap_or(target.capabilities.l1_bytes);
             target.capabilities.l2_bytes =
                 host_cache(libc::_SC_LEVEL2_CACHE_SIZE).unwrap_or(target.capabilities.l2_bytes);
         }
-        let features = Vec::from_iter(target.used_extensions().map(|extension| format!("+{}", extension.name)));
-        Ok(Machine { target, triple, features: features.join(","), tuning })
+        Ok(Machine { target, triple, tuning })
     }
 
     pub fn is_host_architecture(&self) -> bool {
         parse_target(std::env::consts::ARCH).is_ok_and(|(arch, _)| arch == self.target.arch)
     }
 
-    /// A `baseline` function gets only the instructions of the architecture's first version.
-    pub fn function_attributes(&self, baseline: bool) -> Vec<(&str, &str)> {
-        if baseline {
-            return vec![("target-cpu", self.first_processor())];
-        }
-        let mut attributes = vec![("target-cpu", self.level()), ("tune-cpu", &*self.tuning)];
-        if !self.features.is_empty() {
-            attributes.push(("target-features", &self.features));
+    /// Without a `function`, they allow only the instructions of the architecture's first version.
+    pub fn function_attributes(&self, function: Option<&lir::Function>) -> Vec<(&str, String)> {
+        let Some(function) = function else { return vec![("target-cpu", self.first_processor().into())] };
+        let mut attributes = vec![("target-cpu", self.level().into()), ("tune-cpu", self.tuning.clone())];
+        let extensions = self.target.for_code(function.has_dot_products()).used_extensions();
+        let features = Vec::from_iter(extensions.map(|extension| format!("+{}", extension.name)));
+        if !features.is_empty() {
+            attributes.push(("target-features", features.join(",")));
         }
         if self.target.level == Level::Avx512 {
-            attributes.extend([("prefer-vector-width", "512"), ("min-legal-vector-width", "512")]);
+            attributes.extend([("prefer-vector-width", "512".into()), ("min-legal-vector-width", "512".into())]);
         }
         attributes
     }

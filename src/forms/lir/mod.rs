@@ -8,6 +8,7 @@
 mod branchless;
 mod builder;
 mod dead;
+mod packed;
 mod print;
 #[cfg(test)]
 pub mod random;
@@ -21,6 +22,7 @@ mod visit;
 #[cfg(feature = "llvm")]
 pub use crate::forms::structured::verify::takes;
 pub use builder::Builder;
+pub use packed::{Packed, Signs};
 pub use simplify::simplify;
 pub use split::{Limits, split};
 pub use verify::verify;
@@ -136,6 +138,8 @@ pub enum Expr {
     Copy(Operand),
     /// Lane by lane. All operands have the result's number of lanes.
     Prim(Prim, Vec<Operand>),
+    /// On whole vectors of `i32`.
+    Packed(Packed, Vec<Operand>),
     Load(Address),
     /// The first `count` lanes, from 0 to all of them; the others are zero, and their memory is not touched.
     LoadPart(Address, Operand),
@@ -179,7 +183,7 @@ pub enum Stmt {
     StorePart(Address, Operand, Operand),
     /// A hint that this will be read soon. It never faults.
     Prefetch(Address),
-    /// A hint that these whole vectors of floats be computed before anything after it is loaded.
+    /// A hint that these whole vectors of numbers be computed before anything after it is loaded.
     Barrier(Vec<Operand>),
     /// A hint inside a spinning loop.
     Pause,

@@ -49,6 +49,7 @@ impl Display for Expr {
         match self {
             Expr::Copy(value) => value.fmt(f),
             Expr::Prim(prim, args) => write!(f, "{} {}", format!("{prim:?}").to_lowercase(), list(args)),
+            Expr::Packed(op, args) => write!(f, "{} {}", format!("{op:?}").to_lowercase(), list(args)),
             Expr::Load(address) => write!(f, "load {address}"),
             Expr::LoadPart(address, count) => write!(f, "load_part {address}, {count}"),
             Expr::LoadSplat(address) => write!(f, "load_splat {address}"),

@@ -156,7 +156,7 @@ impl Verifier<'_> {
             }
             Stmt::SaveFloatMode(at) | Stmt::LoadFloatMode(at) => self.words([at]),
             Stmt::Barrier(vectors) => {
-                require(vectors.iter().all(|&each| self.ty(each).dtype.is_float()), "an integer at a barrier")
+                require(vectors.iter().all(|&each| self.ty(each).dtype.size() >= 4), "a narrow lane at a barrier")
             }
             Stmt::If(condition, ..) => self.expect(*condition, Ty::BOOL),
             Stmt::Return(value) => {
@@ -182,6 +182,10 @@ impl Verifier<'_> {
         match expr {
             Expr::Copy(value) => self.expect(*value, ty),
             Expr::Prim(prim, args) => self.prim(ty, *prim, args),
+            Expr::Packed(op, args) => {
+                require(args.len() == op.arity() && ty.dtype == DType::I32 && ty.lanes >= 4, "it takes words")?;
+                args.iter().try_for_each(|arg| self.expect(*arg, ty))
+            }
             Expr::Load(_) => Ok(()),
             Expr::LoadPart(_, count) => self.vector(ty).and(self.words([count])),
             Expr::LoadSplat(_) => self.vector(ty),

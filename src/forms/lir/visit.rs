@@ -1,6 +1,6 @@
 //! Walks over statements and the operands that they read.
 
-use super::{Address, Atomic, Callee, Expr, FuncRef, Function, Operand, Stmt, Var};
+use super::{Address, Atomic, Callee, Expr, FuncRef, Function, Operand, Packed, Stmt, Var};
 use crate::numerics::Prim;
 
 /// Something that a statement reads.
@@ -19,7 +19,9 @@ macro_rules! inputs {
                     Expr::Copy(a) | Expr::Splat(a) | Expr::Extract(a, _) | Expr::Any(a) | Expr::Atomic(Atomic::Load, a) => {
                         visit(Operand(a))
                     }
-                    Expr::Prim(_, args) | Expr::Pack(args) | Expr::Syscall(args) => args.into_iter().map(Operand).for_each(visit),
+                    Expr::Prim(_, args) | Expr::Packed(_, args) | Expr::Pack(args) | Expr::Syscall(args) => {
+                        args.into_iter().map(Operand).for_each(visit)
+                    }
                     Expr::Load(address) | Expr::LoadSplat(address) => visit(Address(address)),
                     Expr::LoadPart(address, count) => [Address(address), Operand(count)].into_iter().for_each(visit),
                     Expr::Shuffle(a, b, _) | Expr::Atomic(Atomic::Swap(a) | Atomic::Add(a), b) => {
@@ -84,7 +86,7 @@ impl Expr {
     /// Whether its operands alone decide its value.
     pub fn is_pure(&self) -> bool {
         use Expr::*;
-        matches!(self, Copy(_) | Prim(..) | Splat(_) | Pack(_) | Extract(..) | Shuffle(..) | Any(_))
+        matches!(self, Copy(_) | Prim(..) | Packed(..) | Splat(_) | Pack(_) | Extract(..) | Shuffle(..) | Any(_))
     }
 }
 
@@ -149,6 +151,13 @@ pub struct Usage {
 }
 
 impl Function {
+    /// Whether it needs the target's `dot_products`, if there are any.
+    pub fn has_dot_products(&self) -> bool {
+        let mut found = false;
+        walk(&self.body, &mut |stmt| found |= matches!(stmt, Stmt::Assign(_, Expr::Packed(Packed::DotBytes(_), _))));
+        found
+    }
+
     pub fn usage(&self) -> Vec<Usage> {
         let mut usage = vec![Usage::default(); self.vars.len()];
         usage[..self.param_count].iter_mut().for_each(|param| param.assignments = 1);

@@ -109,7 +109,7 @@ impl<'c> Writer<'c, '_> {
         let (region, at, _) = self.at.region(params);
         body(at);
         at.op("llvm.unreachable", &[]).append();
-        let op = self.declare(name, linkage, params, result).attr("passthrough", self.attributes(&["naked"], true));
+        let op = self.declare(name, linkage, params, result).attr("passthrough", self.attributes(&["naked"], None));
         op.flag("no_inline", true).regions([region]).append();
     }
 }

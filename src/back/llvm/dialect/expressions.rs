@@ -21,6 +21,10 @@ impl<'c> FunctionWriter<'c, '_> {
                 let values = self.read_all(args);
                 self.scalars(ty.lanes).prim(*prim, self.function.ty(args[args.len() - 1]).dtype, &values)
             }
+            Expr::Packed(op, args) => {
+                let values = self.read_all(args);
+                self.packed(*op, &values, ty)
+            }
             Expr::Load(address) => self.load(address, ty, None),
             Expr::LoadPart(address, count) => self.load(address, ty, Some(*count)),
             Expr::LoadSplat(address) => {

@@ -4,6 +4,7 @@ mod assembly;
 mod expressions;
 mod function;
 mod globals;
+mod packed;
 mod parameters;
 mod values;
 mod variables;
@@ -46,7 +47,7 @@ impl Writer<'_, '_> {
         }
         // `cold` tells the code generator to spend little time on it.
         let flags: &[&str] = if function.cold { &["cold"] } else { &[] };
-        op.attr("passthrough", self.attributes(flags, function.baseline))
+        op.attr("passthrough", self.attributes(flags, Some(function).filter(|function| !function.baseline)))
             .flag("no_inline", function.cold || function.size() > MAX_INLINED)
             .optional("arg_attrs", self.parameter_attributes(&params))
             .regions([function::body(self, function, &params)])

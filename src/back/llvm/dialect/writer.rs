@@ -52,10 +52,12 @@ impl<'c> Writer<'c, '_> {
     }
 
     /// LLVM's attributes for a function. `no-builtins` keeps it from inventing calls of the C library.
-    pub fn attributes(&self, flags: &[&str], baseline: bool) -> Attribute<'c> {
+    /// Without a `function`, they allow only the instructions of the architecture's first version.
+    pub fn attributes(&self, flags: &[&str], function: Option<&lir::Function>) -> Attribute<'c> {
         let context = self.at.context;
         let flags = flags.iter().chain(&["no-builtins"]).map(|flag| flag.to_attribute(context));
-        let pairs = self.machine.function_attributes(baseline).into_iter().chain([("probe-stack", "inline-asm")]);
+        let own = self.machine.function_attributes(function);
+        let pairs = own.iter().map(|(key, value)| (*key, &**value)).chain([("probe-stack", "inline-asm")]);
         List(flags.chain(pairs.map(|(key, value)| List([key, value]).to_attribute(context)))).to_attribute(context)
     }
 }

@@ -15,6 +15,7 @@ mod float;
 mod integer;
 mod lanes;
 mod memory;
+mod packed;
 mod vector;
 
 use super::forms::sized;
@@ -282,6 +283,10 @@ impl Selector<'_> {
             Expr::Prim(prim, ref args) => {
                 let args = self.values(args);
                 self.prim(prim, &args)
+            }
+            Expr::Packed(op, ref args) => {
+                let args = self.values(args);
+                self.inside_lanes(op, &args)
             }
             Expr::Load(address) => self.load(ty, address),
             Expr::LoadPart(address, count) => self.load_part(ty, address, count),

@@ -1,6 +1,6 @@
 //! Random low-level functions. Each takes a pointer first, reads the inputs there and writes what follows them.
 
-use crate::forms::lir::{Address, Builder, Expr, FuncRef, Function, Module, Operand, Stmt, Ty, Var};
+use crate::forms::lir::{Address, Builder, Expr, FuncRef, Function, Module, Operand, Packed, Stmt, Ty, Var};
 use crate::forms::structured::verify::{arity, takes};
 use crate::ir::{Compare, DType, Scalar};
 use crate::numerics::Prim;
@@ -229,6 +229,12 @@ impl Generator<'_> {
             5 => (lane, Expr::Extract(self.operand(ty), self.random.below(lanes.into()) as u8)),
             6 | 7 => (ty, Expr::Shuffle(self.operand(ty), self.operand(ty), self.picks(lanes))),
             8 => (Ty::BOOL, Expr::Any(self.operand(Ty { dtype: DType::Bool, lanes }))),
+            9 if cfg!(target_arch = "x86_64") => {
+                let (ty, bytes) =
+                    (Ty { dtype: DType::I32, lanes }, Packed::SignedBytes { upper: self.random.one_in(2) });
+                let op = self.random.pick(&[Packed::DotPairs, Packed::DotHalves, Packed::AddHalves, bytes]);
+                (ty, Expr::Packed(op, (0..op.arity()).map(|_| self.operand(ty)).collect()))
+            }
             _ => return self.arithmetic(ty),
         };
         self.builder.value(ty, expr)

@@ -65,6 +65,10 @@ impl Frame<'_> {
                 let lane = |lane| prim.evaluate(&args.iter().map(|arg| self.get(*arg)[lane]).collect::<Vec<_>>());
                 (0..lanes).map(lane).collect()
             }
+            Expr::Packed(op, ref args) => {
+                let words = |lane| Vec::from_iter(args.iter().map(|arg| self.get(*arg)[lane].bits as i32));
+                (0..lanes).map(|lane| Scalar::int(ty.dtype, op.evaluate(&words(lane)).into())).collect()
+            }
             Expr::Load(address) => self.load(ty, address, lanes),
             Expr::LoadPart(address, count) => self.load(ty, address, self.int(count)),
             Expr::LoadSplat(address) => vec![self.load(ty, address, 1)[0]; lanes],
