@@ -9,6 +9,7 @@ mod lenient;
 mod mic1;
 mod mic3;
 mod open;
+mod panels;
 mod reference;
 mod seal;
 mod summary;
@@ -22,6 +23,7 @@ pub use evidence::{Attestation, Entry, Evidence, FileKind, TraceHash, determinis
 pub use mic1::write as mic1;
 pub use mic3::encode as mic3;
 pub use open::{Artifact, Body, Verdict, is_artifact, open, open_one};
+pub use panels::with_panels;
 pub use seal::{Coverage, Draft};
 pub use summary::Summary;
 

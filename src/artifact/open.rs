@@ -4,10 +4,11 @@ use super::evidence::{Evidence, TraceHash};
 use super::reference::{self, legacy};
 use super::seal::{Coverage, Place};
 use super::wire::{Parsed, Reader, error_at};
-use super::{elf, mic1, mic3, text};
+use super::{elf, mic1, mic3, panels, text};
 use crate::diagnostics::{Code, Diagnostic, Sources, Span};
 use crate::ir::{self, IRModule};
 use bytes::Bytes;
+use std::ops::Range;
 use std::path::Path;
 
 const EXTENSIONS: [&str; 5] = ["ir", "mic", "mic3", "mic2", "micb"];
@@ -103,13 +104,14 @@ fn open_sections(name: &str, file: &Bytes) -> Parsed<Vec<Artifact>> {
     let mut artifacts = Vec::new();
     for mut section in sections {
         while !section.is_empty() {
-            let opened = open_mic3(name, &section);
-            let (artifact, end) = opened.map_err(|error| error.note("bytes count from the start of the module"))?;
+            let opened = open_embedded(name, &section);
+            let (artifact, Range { start: unhashed, end }) =
+                opened.map_err(|error| error.note("bytes count from the start of the module"))?;
             if artifact.evidence.is_none() {
                 return Err(error_at(end, "the module in the evidence section has no evidence"));
             }
             let start = section.as_ptr().addr() - file.as_ptr().addr();
-            let place = Place { file: file.clone(), layout, range: start..start + end, is_alone: false };
+            let place = Place { file: file.clone(), layout, range: start + unhashed..start + end, is_alone: false };
             artifacts.push(Artifact { place: Some(place), ..artifact });
             let padding = section[end..].iter().take(mic3::ALIGNMENT).take_while(|&&byte| byte == 0).count();
             section = section.slice(end + padding..);
@@ -119,6 +121,17 @@ fn open_sections(name: &str, file: &Bytes) -> Parsed<Vec<Artifact>> {
         place.is_alone = true;
     }
     Ok(artifacts)
+}
+
+/// Also gives the part of the section that the file's hash leaves out, which ends where the artifact does.
+fn open_embedded(name: &str, section: &Bytes) -> Parsed<(Artifact, Range<usize>)> {
+    let Some((plain, end)) = panels::restore(section)? else {
+        return open_mic3(name, section).map(|(artifact, end)| (artifact, 0..end));
+    };
+    let (artifact, length) = open_mic3(name, &plain)?;
+    Reader::new(&plain, length).expect_end()?;
+    let evidence = length - artifact.hashed.as_ref().map_or(0, Bytes::len);
+    Ok((artifact, end - evidence..end))
 }
 
 /// Also gives the position where the artifact ends.

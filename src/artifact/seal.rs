@@ -1,6 +1,7 @@
 //! Ties evidence to the file of machine code around it.
 //!
-//! The file's hash leaves out the body, which the `trace_hash` beside it stands for. So weights are hashed once.
+//! The file's hash leaves out the body, which the `trace_hash` beside it stands for. A body whose weights lie in
+//! panels is not left out, since its hash does not say how they lie.
 
 use super::elf::Layout;
 use super::evidence::{Attestation, Evidence, FileKind, TraceHash};
@@ -43,17 +44,18 @@ impl Draft {
         self.body.iter().chain([&self.blank]).cloned().collect()
     }
 
-    /// Writes the file, which has the pieces at `start`, with the finished evidence in their place.
-    pub fn seal(&self, file: Contents, start: usize, out: &mut dyn Write) -> io::Result<()> {
-        let body_end = start + self.body.iter().map(Bytes::len).sum::<usize>();
-        let end = body_end + self.blank.len();
+    /// Writes the file, which has the pieces in `section`, with the finished evidence in their place.
+    pub fn seal(&self, file: Contents, section: Range<usize>, out: &mut dyn Write) -> io::Result<()> {
+        let (body_end, end) = (section.end - self.blank.len(), section.end);
+        let has_panels = body_end - section.start != self.body.iter().map(Bytes::len).sum::<usize>();
+        let start = if has_panels { body_end } else { section.start };
         let file_hash = file_hash(file, start..end, &self.blank)?;
         let evidence = Evidence::of_file(self.hash, &self.attestation, self.kind, file_hash).encode();
         file(&mut Splice { out, position: 0, range: body_end..end, replacement: &evidence })
     }
 }
 
-/// `artifact` is where the body and its evidence are.
+/// `artifact` is where the evidence is, with the body if that is left out.
 fn file_hash(file: Contents, artifact: Range<usize>, blank: &[u8]) -> io::Result<[u8; 32]> {
     let mut hasher = Sha256::new_with_prefix((artifact.start as u64).to_le_bytes());
     file(&mut Splice { out: &mut hasher, position: 0, range: artifact, replacement: blank })?;
@@ -101,6 +103,7 @@ pub enum Coverage {
 pub(super) struct Place {
     pub file: Bytes,
     pub layout: Layout,
+    /// What the file's hash leaves out.
     pub range: Range<usize>,
     /// Whether the file holds no other artifact.
     pub is_alone: bool,

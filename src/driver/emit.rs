@@ -162,8 +162,8 @@ impl Session<'_> {
                 )?;
                 Ok(Output::streamed(job.path, move |out| {
                     let executable = native::Executable::new(&code);
-                    let start = executable.offset_of(artifact::elf::SECTION).expect("the evidence is in it");
-                    draft.seal(&|out| executable.write(out), start, out)
+                    let section = executable.section(artifact::elf::SECTION).expect("the evidence is in it");
+                    draft.seal(&|out| executable.write(out), section, out)
                 }))
             }
             Emit::Asm => {

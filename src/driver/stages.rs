@@ -9,7 +9,7 @@ use crate::forms::plan as planned;
 use crate::forms::structured::{self, Places};
 use crate::ir::{self, IRModule};
 use crate::target::Target;
-use crate::{cpu, lower, passes, plan};
+use crate::{artifact, cpu, lower, passes, plan};
 use bytes::Bytes;
 use std::cell::RefCell;
 use std::fmt::{self, Display};
@@ -164,6 +164,7 @@ impl Pipeline<'_> {
     ) -> Result<lir::Module, Diagnostic> {
         let Pipeline { watch, places, target, limits, .. } = *self;
         let plan = watch.run(Stage::Plan, || Ok(plan::plan(nests)))?;
+        let evidence = evidence.map(|pieces| artifact::with_panels(pieces, &plan.panelled));
         let kernels =
             watch.run(Stage::GenerateKernels, move || Ok(cpu::generate(&plan, target.capabilities, places, limits)))?;
         let target = target.for_code(kernels.module.functions.iter().any(lir::Function::has_dot_products));

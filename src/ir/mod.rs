@@ -7,6 +7,7 @@ mod call_graph;
 mod constants;
 mod module;
 mod op;
+mod panels;
 mod print;
 #[cfg(test)]
 pub mod random;
@@ -28,6 +29,7 @@ pub(crate) use op::{
     composite_ops, control_ops, elementwise_ops, named_enum, pointwise_ops, primitive_ops, simple_ops, statement_ops,
     transform_ops,
 };
+pub use panels::{Panelled, Panels};
 pub use print::{joined, quoted};
 pub use signature::{Dim, DimOp, Port, Signature};
 pub use symbolic::{

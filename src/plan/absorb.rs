@@ -3,7 +3,7 @@
 //! This comes last, so it takes only what would be a pass through memory of its own: no epilogue, and no stage of a group.
 
 use crate::forms::plan::{Action, Axes, Block, Nest, Product, Shapes, Step};
-use crate::forms::structured::{Index, Kind, Op};
+use crate::forms::structured::{Kind, Op};
 use crate::ir::Value;
 use rustc_hash::FxHashMap;
 
@@ -73,29 +73,17 @@ fn absorbed(product: &Product, producer: &Nest, shapes: &Shapes) -> Option<Nest>
     let merged = nest.rebuilt(Some(producer));
     let (roles, factor) = (merged.roles(), merged.factor(side));
     let columns = roles.column_axis?;
-    let along = match merged.long_axes(merged.rank..merged.extents.len())[..] {
-        _ if side == roles.b_side => columns,
-        [depth] if merged.extents[columns].as_int().is_some_and(|n| n <= MAX_COLUMNS_FOR_A) => depth,
-        _ => return None,
+    let along = if side == roles.b_side {
+        merged.b_axis(shapes)?
+    } else {
+        let is_narrow = merged.extents[columns].as_int().is_some_and(|n| n <= MAX_COLUMNS_FOR_A);
+        merged.only_depth_axis().filter(|_| is_narrow && merged.factor(roles.b_side).runs_along(columns, shapes))?
     };
     let batch: Axes = merged.long_axes(0..roles.rows.start).iter().map(|axis| 1 << axis).sum();
     let is_computed_once = merged.dependence()[merged.roots()[side].index()] & batch == batch;
     let fits = is_computed_once
-        && runs_along(&factor, along, shapes)
-        && runs_along(&merged.factor(roles.b_side), columns, shapes)
-        && factor.widest_lane(along) == merged.dtype().compute().size();
+        && factor.reads().iter().all(|&(load, ..)| factor.is_affine_load(load))
+        && factor.runs_along(along, shapes)
+        && factor.fits_sums_along(along);
     fits.then_some(merged)
-}
-
-/// Whether each load is of adjacent elements along `axis`, or of one and the same.
-fn runs_along(nest: &Nest, axis: usize, shapes: &Shapes) -> bool {
-    let dependence = nest.dependence();
-    nest.reads().into_iter().all(|(load, tensor, indices)| {
-        let long = indices.iter().zip(shapes.extents(tensor)).filter(|(_, extent)| extent.as_int() != Some(1));
-        let mut moving =
-            long.map(|(&index, _)| index).skip_while(|&index| nest.index_axes(index, &dependence) & 1 << axis == 0);
-        nest.is_affine_load(load)
-            && moving.next().is_none_or(|index| index == Index::Whole(axis))
-            && moving.next().is_none()
-    })
 }

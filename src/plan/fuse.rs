@@ -4,8 +4,9 @@
 //! reader. Arithmetic moves only if that does not repeat much of it.
 
 use super::pieces::joined_pieces;
+use super::widened::{Origin, Origins, reshape_as_map};
 use crate::forms::plan::{Axes, Change, Nest, Shapes};
-use crate::forms::structured::{BodyBuilder, Generic, Index, Inst, Integers, Kind, Node, Op, Operand, Region};
+use crate::forms::structured::{BodyBuilder, Generic, Index, Inst, Integers, Kind, Node, NodeId, Op, Operand, Region};
 use crate::ir::Value;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -17,8 +18,7 @@ const MAX_REPEATED: usize = 4;
 const MAX_FREE: usize = 4;
 
 /// The nests that are left, by their results.
-#[derive(Default)]
-pub struct Fused {
+pub struct Fused<'a> {
     pub nests: FxHashMap<Value, Placed>,
     /// The nests that read each tensor.
     pub readers: FxHashMap<Value, Vec<Value>>,
@@ -29,6 +29,9 @@ pub struct Fused {
     pub constants: FxHashSet<Value>,
     /// The tensors that each reader computes anew, whatever that repeats.
     recomputed: FxHashSet<Value>,
+    origins: &'a Origins,
+    /// The reshapes that have become addressing in all their readers.
+    pub dissolved: FxHashSet<Value>,
     next_position: usize,
     regions: usize,
 }
@@ -37,6 +40,8 @@ pub struct Placed {
     pub nest: Nest,
     pub site: Site,
     repeated: usize,
+    /// Whether it reads weights in their small form.
+    widens: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -47,9 +52,22 @@ pub struct Site {
     loops: usize,
 }
 
-impl Fused {
-    pub fn new(body: &Region, shapes: &Shapes, recomputed: FxHashSet<Value>) -> Fused {
-        let mut fused = Fused { recomputed, next_position: usize::MAX, ..Fused::default() };
+impl<'a> Fused<'a> {
+    pub fn new(body: &Region, shapes: &Shapes, origins: &'a Origins, recomputed: FxHashSet<Value>) -> Fused<'a> {
+        let (nests, readers, pinned, consumed, constants, dissolved) = Default::default();
+        let (next_position, regions) = (usize::MAX, 0);
+        let mut fused = Fused {
+            nests,
+            readers,
+            pinned,
+            consumed,
+            constants,
+            recomputed,
+            origins,
+            dissolved,
+            next_position,
+            regions,
+        };
         fused.find_constants(body);
         fused.region(body, 0, shapes);
         fused
@@ -85,6 +103,7 @@ impl Fused {
             match as_nest(inst, shapes) {
                 Some(nest) if joined.contains_key(&inst.results[0]) => self.join(nest, joined[&inst.results[0]]),
                 Some(nest) => self.place(inst.results[0], nest, site, shapes),
+                None if self.dissolves(inst, site, shapes) => _ = self.dissolved.insert(inst.results[0]),
                 None => self.pinned.extend(inst.op.needs()),
             }
         }
@@ -105,17 +124,58 @@ impl Fused {
     fn place(&mut self, result: Value, nest: Nest, site: Site, shapes: &Shapes) {
         let is_update = nest.target() != result;
         if !is_update && matches!(nest.kind, Kind::Map(_)) && nest.rank > 0 {
+            self.widen_in_readers(&nest, site, shapes);
             self.move_into_readers(&nest, site, shapes);
         }
-        let is_read = self.readers.get(&result).is_some_and(|readers| !readers.is_empty());
-        if !is_read && !self.pinned.contains(&result) && shapes.is_tensor(result) {
+        if !self.is_needed(result) && shapes.is_tensor(result) {
             return;
         }
         if is_update {
             self.pinned.insert(nest.target());
         }
         self.note_reads(result, &nest);
-        self.nests.insert(result, Placed { nest, site, repeated: 0 });
+        self.nests.insert(result, Placed { nest, site, repeated: 0, widens: false });
+    }
+
+    fn is_needed(&self, tensor: Value) -> bool {
+        self.pinned.contains(&tensor) || self.readers.get(&tensor).is_some_and(|readers| !readers.is_empty())
+    }
+
+    /// Whether this is a reshape of small weights that its readers have no more need of.
+    fn dissolves(&mut self, inst: &Inst, site: Site, shapes: &Shapes) -> bool {
+        let Op::Reshape(source, _) = inst.op else { return false };
+        let map = self.origins.get(source).and_then(|_| reshape_as_map(source, inst.results[0], shapes));
+        map.is_some_and(|map| self.widen_in_readers(&map, site, shapes) && !self.is_needed(map.target()))
+    }
+
+    /// Moves a step of the widening of weights into the products and gathers that read it, and says if there were any.
+    fn widen_in_readers(&mut self, producer: &Nest, site: Site, shapes: &Shapes) -> bool {
+        let (result, mut has_moved) = (producer.target(), false);
+        let Some(origin) = self.origins.get(result) else { return false };
+        for reader in self.take_readers(result) {
+            let placed = &self.nests[&reader];
+            let is_wanted = (origin.is_compact() || (placed.widens && origin.is_constant))
+                && (matches!(placed.nest.kind, Kind::Contract(..)) || gathers_from(&placed.nest, result));
+            match is_wanted.then(|| self.merged(producer, site, placed, Some(origin), shapes)).flatten() {
+                Some(merged) => (self.replace(reader, merged, producer).widens, has_moved) = (true, true),
+                None => self.readers.entry(result).or_default().push(reader),
+            }
+        }
+        has_moved
+    }
+
+    fn take_readers(&mut self, tensor: Value) -> Vec<Value> {
+        let mut readers = self.readers.remove(&tensor).unwrap_or_default();
+        readers.sort_unstable();
+        readers.dedup();
+        readers
+    }
+
+    fn replace(&mut self, reader: Value, merged: Nest, producer: &Nest) -> &mut Placed {
+        self.note_reads(reader, producer);
+        let placed = self.nests.get_mut(&reader).expect("readers are placed");
+        placed.nest = merged;
+        placed
     }
 
     /// Adds a piece to the update that gives `whole`, if anything needs that.
@@ -138,14 +198,12 @@ impl Fused {
 
     fn move_into_readers(&mut self, producer: &Nest, site: Site, shapes: &Shapes) {
         let result = producer.target();
-        let mut readers = self.readers.remove(&result).unwrap_or_default();
-        readers.sort_unstable();
-        readers.dedup();
+        let readers = self.take_readers(result);
         let is_free = producer.is_view() || (producer.reads().is_empty() && producer.arithmetic() <= MAX_FREE);
         let repeated = if is_free { Some(0) } else { self.repeated_arithmetic(producer, site, &readers) };
         let merged: Vec<_> = readers
             .iter()
-            .map(|reader| repeated.and_then(|_| self.merged(producer, site, &self.nests[reader], shapes)))
+            .map(|reader| repeated.and_then(|_| self.merged(producer, site, &self.nests[reader], None, shapes)))
             .collect();
         if !is_free && merged.iter().any(Option::is_none) {
             self.readers.insert(result, readers);
@@ -156,10 +214,7 @@ impl Fused {
                 self.readers.entry(result).or_default().push(reader);
                 continue;
             };
-            self.note_reads(reader, producer);
-            let placed = self.nests.get_mut(&reader).expect("readers are placed");
-            placed.nest = merged;
-            placed.repeated += repeated.unwrap_or(0);
+            self.replace(reader, merged, producer).repeated += repeated.unwrap_or(0);
         }
     }
 
@@ -194,8 +249,16 @@ impl Fused {
         (is_cheap && full_size_reads <= 1).then_some(cost)
     }
 
-    /// `reader` with `producer` inside it, unless that would be slower or could not be emitted.
-    fn merged(&self, producer: &Nest, site: Site, reader: &Placed, shapes: &Shapes) -> Option<Nest> {
+    /// `reader` with `producer` inside it, unless that would be slower or could not be emitted. Only `weights` turn a
+    /// product's operand into one that is computed.
+    fn merged(
+        &self,
+        producer: &Nest,
+        site: Site,
+        reader: &Placed,
+        weights: Option<Origin>,
+        shapes: &Shapes,
+    ) -> Option<Nest> {
         // An update writes into its target, which must therefore be there.
         if reader.nest.target() == producer.target() {
             return None;
@@ -205,17 +268,41 @@ impl Fused {
             return None;
         }
         // A transpose outside a loop is done once there. A constant's is done once for good, when it is packed.
-        let is_fixed = sources.iter().all(|(_, source, _)| self.constants.contains(source));
+        let is_fixed = weights.is_some() || sources.iter().all(|(_, source, _)| self.constants.contains(source));
         if reader.site.loops > site.loops && !is_fixed && transposes(producer, shapes) {
             return None;
         }
         let merged = reader.nest.rebuilt(Some(producer));
         let overwrites_a_source =
             merged.reads().iter().any(|&(load, tensor, _)| tensor == merged.target() && load != merged.place);
-        let is_emittable =
-            !matches!(merged.kind, Kind::Contract(a, b) if !merged.is_affine_load(a) || !merged.is_affine_load(b));
+        let is_factor = |side: usize| {
+            let was_computed = || !reader.nest.is_affine_load(reader.nest.roots()[side]);
+            // A parameter is more likely an input, which `absorb` knows better what to do with.
+            let is_weight = || weights.is_some_and(|origin| origin.is_constant || side == merged.roles().b_side);
+            merged.is_affine_load(merged.roots()[side])
+                || ((was_computed() || is_weight()) && can_compute(&merged, side, shapes))
+        };
+        let is_emittable = !matches!(merged.kind, Kind::Contract(..)) || (0..2).all(is_factor);
         (is_emittable && !overwrites_a_source && merged.body.nodes.len() <= 2 * MAX_NODES).then_some(merged)
     }
+}
+
+/// Whether the kernels can compute this operand of a product as they read it.
+fn can_compute(product: &Nest, side: usize, shapes: &Shapes) -> bool {
+    let (roles, factor) = (product.roles(), product.factor(side));
+    // Panels may yet turn a `B` that runs along its depth.
+    let axes =
+        if side == roles.b_side { [roles.column_axis, product.b_axis(shapes)] } else { [product.only_depth_axis(); 2] };
+    product.dtype().is_float()
+        && roles.column_axis.is_some()
+        && axes.iter().all(|axis| axis.is_some_and(|axis| factor.fits_sums_along(axis)))
+}
+
+/// Whether a map takes rows of `table` by indices that it loads.
+fn gathers_from(reader: &Nest, table: Value) -> bool {
+    let is_loaded = |node: &NodeId| reader.reached(&[*node], true).iter().any(|&id| reader.load(id).is_some());
+    let mut loads = reader.reads().into_iter().filter(|&(_, tensor, _)| tensor == table);
+    matches!(reader.kind, Kind::Map(_)) && loads.all(|(load, ..)| reader.body.node(load).inputs().iter().any(is_loaded))
 }
 
 /// Whether `reader`, loading at `indices`, takes no element of `producer` twice, and takes them along its rows.

@@ -7,31 +7,36 @@ mod buffers;
 mod constants;
 mod fuse;
 mod group;
+mod panels;
 mod pieces;
 mod spread;
 mod steps;
 #[cfg(test)]
 mod tests;
+mod widened;
 
 use crate::forms::plan::{Block, Module, Plan, Shapes};
 use crate::forms::structured::{self, Function, Region};
 use crate::ir::{Scalar, Value};
 use rustc_hash::FxHashSet;
+use widened::Origins;
 
 pub fn plan(module: structured::Module) -> Module {
-    Module { functions: module.functions.into_iter().map(plan_function).collect() }
+    let mut functions: Vec<_> = module.functions.into_iter().map(plan_function).collect();
+    Module { panelled: panels::store_in_panels(&mut functions), functions }
 }
 
 fn plan_function(mut function: Function) -> Plan {
     let passed = constants::pass_constants(&mut function);
     let mut shapes = Shapes::new(&function);
+    let origins = Origins::new(&mut function, &shapes);
     let spread = spread::Spread::new(&function.body, &shapes);
     let spare = spread.has_candidates().then(|| function.body.clone());
-    let mut body = steps(function.body, &mut shapes, &passed, FxHashSet::default());
+    let mut body = steps(function.body, &mut shapes, &passed, &origins, FxHashSet::default());
     if let Some((region, stored)) = spare.map(|region| (region, spread.stored(&body)))
         && !stored.is_empty()
     {
-        body = steps(region, &mut shapes, &passed, stored);
+        body = steps(region, &mut shapes, &passed, &origins, stored);
     }
     let Function { name, signature, result_types, .. } = function;
     let mut plan = Plan { name, signature, result_types, shapes, passed, body, offered: Default::default() };
@@ -39,8 +44,14 @@ fn plan_function(mut function: Function) -> Plan {
     plan
 }
 
-fn steps(body: Region, shapes: &mut Shapes, passed: &[(Scalar, Value)], recomputed: FxHashSet<Value>) -> Block {
-    let mut fused = fuse::Fused::new(&body, shapes, recomputed);
+fn steps(
+    body: Region,
+    shapes: &mut Shapes,
+    passed: &[(Scalar, Value)],
+    origins: &Origins,
+    recomputed: FxHashSet<Value>,
+) -> Block {
+    let mut fused = fuse::Fused::new(&body, shapes, origins, recomputed);
     fused.constants.extend(passed.iter().map(|&(_, value)| value));
     steps::Planner::new(fused, shapes).block(body)
 }

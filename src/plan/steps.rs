@@ -9,15 +9,15 @@ use crate::numerics::Prim;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub struct Planner<'a> {
-    fused: Fused,
+    fused: Fused<'a>,
     shapes: &'a mut Shapes,
     empty: FxHashSet<Value>,
     /// Products that wait for their epilogue, by its result.
     waiting: FxHashMap<Value, Nest>,
 }
 
-impl Planner<'_> {
-    pub fn new(fused: Fused, shapes: &mut Shapes) -> Planner<'_> {
+impl<'a> Planner<'a> {
+    pub fn new(fused: Fused<'a>, shapes: &'a mut Shapes) -> Planner<'a> {
         Planner { fused, shapes, empty: FxHashSet::default(), waiting: FxHashMap::default() }
     }
 
@@ -27,9 +27,8 @@ impl Planner<'_> {
         let mut block = Block { params: region.params, steps, results: region.results, ..Block::default() };
         let used = block.steps.iter().flat_map(|step| step.uses.iter().copied());
         let used: FxHashSet<_> = used.chain(block.results.iter().filter_map(|result| result.as_value())).collect();
-        block
-            .steps
-            .retain(|step| !matches!(step.action, Action::Plain(Op::Empty(_))) || used.contains(&step.results[0]));
+        let only_defines = |step: &Step| matches!(step.action, Action::Plain(Op::Empty(_) | Op::Const(_)));
+        block.steps.retain(|step| !only_defines(step) || used.contains(&step.results[0]));
         group::group_rows(&mut block, self.shapes);
         absorb::absorb_producers(&mut block, self.shapes);
         block
@@ -37,6 +36,9 @@ impl Planner<'_> {
 
     fn inst(&mut self, inst: Inst, steps: &mut Vec<Step>) {
         if !matches!(inst.op, Op::Generic(_) | Op::Extract(..) | Op::Slice { .. } | Op::Insert { .. }) {
+            if inst.results.first().is_some_and(|result| self.fused.dissolved.contains(result)) {
+                return;
+            }
             if let Op::Empty(_) = inst.op {
                 self.empty.insert(inst.results[0]);
             }

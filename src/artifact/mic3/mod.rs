@@ -38,6 +38,6 @@ const DIM_TAGS: [DimTag; 8] = [
     DimTag::Binary(DimOp::Max),
 ];
 
-fn padding_after(position: usize) -> usize {
+pub(super) fn padding_after(position: usize) -> usize {
     position.next_multiple_of(ALIGNMENT) - position
 }

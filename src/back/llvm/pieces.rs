@@ -2,13 +2,14 @@
 
 use bytes::Bytes;
 use std::io::{self, Write};
+use std::ops::Range;
 
 #[derive(Default)]
 pub struct Pieces {
     list: Vec<Bytes>,
     size: usize,
-    /// Where the evidence starts, if there is any.
-    pub evidence: Option<usize>,
+    /// Where the section of the evidence is, if there is any.
+    pub evidence: Option<Range<usize>>,
 }
 
 impl Pieces {

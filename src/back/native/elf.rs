@@ -70,8 +70,9 @@ fn lay_out(image: &Image) -> (Vec<Section>, Addresses) {
     (sections, addresses)
 }
 
-pub fn offset_of(image: &Image, name: &str) -> Option<usize> {
-    lay_out(image).0.iter().find(|section| section.name == name).map(|section| section.start as usize)
+pub fn section(image: &Image, name: &str) -> Option<std::ops::Range<usize>> {
+    let found = lay_out(image).0.into_iter().find(|section| section.name == name);
+    found.map(|section| section.start as usize..section.end as usize)
 }
 
 fn segments(sections: &[Section]) -> Vec<ProgramHeader> {

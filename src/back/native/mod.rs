@@ -46,8 +46,8 @@ impl Executable<'_> {
     }
 
     /// Where a section starts in the file.
-    pub fn offset_of(&self, section: &str) -> Option<usize> {
-        elf::offset_of(&self.0, section)
+    pub fn section(&self, name: &str) -> Option<std::ops::Range<usize>> {
+        elf::section(&self.0, name)
     }
 }
 

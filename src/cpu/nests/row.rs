@@ -8,7 +8,7 @@ use crate::cpu::vectors::{extract, gather, lane_numbers, load_part, splat, store
 use crate::forms::lir::{Address, Builder, Operand, Stmt, Ty};
 use crate::forms::plan::{Change, Nest};
 use crate::forms::structured::{Index, Node, NodeId, ScalarOp};
-use crate::ir::{DType, Value};
+use crate::ir::{DType, Panels, Value};
 use crate::numerics::Prim;
 
 /// `origin + slope * position`.
@@ -46,6 +46,17 @@ pub struct Row<'a> {
     splats: Vec<Option<Operand>>,
     /// Room for the arguments, if the body has so much maths that it is called. No such body is evaluated side by side.
     maths_place: Option<Operand>,
+    reach: Reach,
+}
+
+/// How far along the axis a row's `changes` hold.
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Reach {
+    Whole,
+    /// Within each panel, so nothing can be computed before a vector's position is known.
+    EachPanel,
+    /// For the one vector at the row's own position.
+    OneVector,
 }
 
 /// As many lanes as fit a register, for the widest lane that changes along `axis`.
@@ -56,7 +67,32 @@ pub fn lanes(scope: &Scope, nest: &Nest, axis: Option<usize>) -> u8 {
 impl<'a> Row<'a> {
     /// `positions` has the other axes' positions. Nothing is computed until it is asked for.
     pub fn new(scope: &'a Scope<'a>, nest: &'a Nest, positions: &[Operand], axis: Option<usize>, lanes: u8) -> Row<'a> {
-        let changes = nest.changes(axis.map_or(0, |axis| 1 << axis));
+        Row::under(scope, nest, positions, axis, lanes, nest.changes(axis.map_or(0, |axis| 1 << axis)))
+    }
+
+    /// A row whose vectors all start at multiples of their lanes. It reads panels and blocks without gathers.
+    pub fn aligned(
+        scope: &'a Scope<'a>,
+        nest: &'a Nest,
+        positions: &[Operand],
+        axis: Option<usize>,
+        lanes: u8,
+    ) -> Row<'a> {
+        let row = Row::new(scope, nest, positions, axis, lanes);
+        match axis.filter(|_| usize::from(lanes) <= Panels::WIDTH).map(|axis| nest.changes_in_panel(axis)) {
+            Some(changes) if changes != row.changes => Row { changes, reach: Reach::EachPanel, ..row },
+            _ => row,
+        }
+    }
+
+    fn under(
+        scope: &'a Scope<'a>,
+        nest: &'a Nest,
+        positions: &[Operand],
+        axis: Option<usize>,
+        lanes: u8,
+        changes: Vec<Change>,
+    ) -> Row<'a> {
         let unknown = vec![None; changes.len()];
         let splats = vec![None; changes.len()];
         Row {
@@ -70,6 +106,7 @@ impl<'a> Row<'a> {
             addresses: unknown,
             splats,
             maths_place: None,
+            reach: Reach::Whole,
         }
     }
 
@@ -86,6 +123,9 @@ impl<'a> Row<'a> {
     }
 
     pub fn ready(mut self, b: &mut Builder) -> Row<'a> {
+        if self.reach == Reach::EachPanel {
+            return self;
+        }
         let length = |id| if let Node::Apply(op, _) = self.nest.body.node(id) { maths::length(*op) } else { 0 };
         if self.nest.reached(&self.nest.roots(), false).into_iter().map(length).sum::<usize>()
             > maths::MAX_INLINE_LENGTH
@@ -128,7 +168,9 @@ impl<'a> Row<'a> {
     }
 
     fn axis_line(&self, axis: usize) -> Line {
-        if self.axis == Some(axis) { Line { origin: 0.into(), slope: 1.into() } } else { fixed(self.positions[axis]) }
+        let is_from_zero = self.axis == Some(axis) && self.reach != Reach::OneVector;
+        let origin = if is_from_zero { 0.into() } else { self.positions[axis] };
+        Line { origin, slope: i64::from(self.axis == Some(axis)).into() }
     }
 
     fn line(&mut self, b: &mut Builder, id: NodeId) -> Line {
@@ -147,6 +189,7 @@ impl<'a> Row<'a> {
                 let origins: Vec<_> = lines.iter().map(|line| line.origin).collect();
                 let slope = match op {
                     _ if self.changes[id.index()] == Change::Uniform => 0.into(),
+                    ScalarOp::Prim(Prim::Rem) => lines[0].slope,
                     ScalarOp::Prim(Prim::Add) => b.add(lines[0].slope, lines[1].slope),
                     ScalarOp::Prim(Prim::Sub) => b.sub(lines[0].slope, lines[1].slope),
                     _ if self.changes[args[0].index()] == Change::Uniform => b.mul(lines[0].origin, lines[1].slope),
@@ -199,6 +242,12 @@ impl<'a> Row<'a> {
 
     /// The body's value from `position` on. With a `count`, only that many lanes mean anything, and at least one does.
     pub fn value(&self, b: &mut Builder, position: Operand, count: Option<Operand>) -> Operand {
+        if let Some(axis) = self.axis.filter(|_| self.reach == Reach::EachPanel) {
+            let mut row =
+                Row::under(self.scope, self.nest, &self.positions, self.axis, self.lanes, self.changes.clone());
+            (row.positions[axis], row.reach) = (position, Reach::OneVector);
+            return row.ready(b).value(b, 0.into(), count);
+        }
         self.vector(b, self.nest.roots()[0], position, count, &mut self.splats.clone())
     }
 

@@ -12,6 +12,7 @@ use super::{CHAIN, Part, pack};
 use crate::cpu::nests::loops::{self, blocks};
 use crate::cpu::unit::{divide_up, offset};
 use crate::forms::lir::{Address, Builder, Operand, Ty};
+use crate::ir::Panels;
 use std::ops::Range;
 
 /// The height of the tile for the last few rows. A lower one would wait for its FMAs just as long.
@@ -78,6 +79,13 @@ impl Blocked<'_> {
     fn block(&self, b: &mut Builder, columns: Range<Operand>, depth: Range<Operand>) -> Block {
         let (&Blocked { layout, part, prepacked, .. }, tile) = (self, self.layout.tile);
         let pace = if self.blocking.fetches_b { self.aim_at_next_block(b, &columns, &depth) } else { CHAIN.into() };
+        if let Some(bytes) = layout.stored {
+            let address = layout.stored_at(b, &part.matrices, columns.start, depth.start);
+            let (panel_stride, row_stride) =
+                (bytes * (tile.columns() / Panels::WIDTH as i64), layout.stored_row_bytes());
+            let (panel_stride, row_stride) = (panel_stride.into(), row_stride.into());
+            return Block { columns, depth, address, panel_stride, row_stride, is_padded: true, pace };
+        }
         let lacks_panels = b.eq(prepacked.exists, Operand::Const(false.into(), 1));
         let is_in_place = b.all([lacks_panels, self.blocking.skips_packing]);
         let panel_depth = b.select(prepacked.exists, layout.k, self.blocking.depth);
@@ -217,6 +225,7 @@ impl Blocked<'_> {
                 tile: Tile { rows, vectors, ..tile },
                 rows: blocking.rows,
                 b_stride: block.row_stride.as_int().filter(|stride| SHORT_STRIDES.contains(stride)),
+                stored: layout.stored,
                 is_ragged,
                 is_b_ragged: is_ragged && !block.is_padded,
                 k: layout.k.as_int(),

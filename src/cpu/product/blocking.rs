@@ -70,8 +70,8 @@ impl Blocking {
             && !layout.a.is_computed
             && layout.k.as_int().is_none_or(|k| k >= MIN_DEPTH_TO_FETCH_A)
             && exceeds(layout.m, target.l1_bytes);
-        let fetches_b = !layout.b.is_computed
-            && layout.m.as_int().is_none_or(|m| m <= MAX_ROWS_TO_FETCH_B)
+        let fetches_b = layout.m.as_int().is_none_or(|m| m <= MAX_ROWS_TO_FETCH_B)
+            && (!layout.b.is_computed || layout.stored.is_some())
             && exceeds(layout.n, target.l2_bytes / 2);
         let [columns, depth] = block_size(b, layout);
         Blocking { columns, depth, rows, skips_packing: skips_packing(b, layout), copies_a, fetches_a, fetches_b }
@@ -101,7 +101,7 @@ impl Blocking {
 
 /// Few rows do not make up for a copy of a `B` that the second-level cache holds as it lies.
 fn skips_packing(b: &mut Builder, layout: &Layout) -> Operand {
-    if layout.is_b_usable_in_place() {
+    if layout.is_b_usable_in_place() || layout.stored.is_some() {
         return Operand::Const(true.into(), 1);
     }
     let stride = layout.stride_of_dense_b().filter(|_| layout.has_line_wide_vectors() && !layout.b.is_computed);

@@ -6,6 +6,8 @@ use crate::cpu::nests::row::Row;
 use crate::cpu::unit::{LINE, Scope, divide_up, offset};
 use crate::forms::lir::{Address, Builder, Expr, Operand, Ty};
 use crate::forms::plan::{Nest, Roles};
+use crate::forms::structured::Index;
+use crate::ir::Panels;
 use crate::target::Capabilities;
 use std::ops::Range;
 
@@ -31,7 +33,7 @@ pub struct Factor {
 impl Factor {
     fn new(b: &mut Builder, scope: &Scope, nest: Nest, along: Option<usize>) -> Factor {
         let (zeros, root) = (origin(&nest), nest.roots()[0]);
-        if nest.load(root).is_none() {
+        if !nest.is_affine_load(root) {
             let stride = |axis| (if Some(axis) == along { nest.dtype().size() as i64 } else { 0 }).into();
             return Factor {
                 strides: (0..zeros.len()).map(stride).collect(),
@@ -143,6 +145,23 @@ pub struct Layout<'a> {
     pub n: Operand,
     pub k: Operand,
     pub tile: Tile,
+    /// Whether `B`, which then counts as computed, comes from [`Panels`].
+    pub reads_panels: bool,
+    /// The bytes from one of them to the next, if the micro-kernel can read them where they lie.
+    pub stored: Option<i64>,
+}
+
+/// The bytes of each panel, if a `B` is nothing but panels that have all its rows.
+fn stored_panel_bytes(scope: &Scope, b: &Nest, columns: usize) -> Option<i64> {
+    let root = b.roots()[0];
+    let (tensor, indices) = b.load(root).filter(|_| b.is_panel_load(root, columns, scope.shapes))?;
+    let (extents, depth) = (&scope.shapes.extents(tensor)[1..], b.long_axes(b.rank..b.extents.len()));
+    let long = indices[1..indices.len() - 1].iter().zip(extents).filter(|(_, extent)| extent.as_int() != Some(1));
+    let rows = Vec::from_iter(long.map(|(&index, _)| index));
+    let bytes =
+        extents.iter().try_fold(b.dtype().size() as i64, |bytes, extent| bytes.checked_mul(extent.as_int()?))?;
+    (rows.ends_with(&Vec::from_iter(depth.into_iter().map(Index::Whole))) && bytes <= i64::from(i32::MAX) / 8)
+        .then_some(bytes)
 }
 
 /// One product of the batch.
@@ -164,10 +183,17 @@ impl<'a> Layout<'a> {
         let (m, n) = (loops::count(b, &rows), column_axis.map_or(1.into(), |axis| scope.get(nest.extents[axis])));
         let (target, dtype) = (&scope.unit.target, nest.dtype());
         let ty = Ty { dtype, lanes: (target.vector_bytes / dtype.compute().size()) as u8 };
+        let b_nest = nest.factor(b_side);
+        let is_panel_load = |load| column_axis.is_some_and(|axis| b_nest.is_panel_load(load, axis, scope.shapes));
+        let reads_panels = b_nest.reads().into_iter().any(|(load, ..)| is_panel_load(load));
+        let stored = column_axis.and_then(|columns| stored_panel_bytes(scope, &b_nest, columns));
+        let (best, usual) = (Tile::new(target, ty, m.as_int(), n.as_int()), Tile::new(target, ty, None, None));
+        let fits_panels = |tile: Tile| tile.columns() % Panels::WIDTH as i64 == 0;
+        let tile = if stored.is_some() && !fits_panels(best) { usual } else { best };
         Layout {
             scope,
             a: Factor::new(b, scope, nest.factor(1 - b_side), depth.last().map(|inner| inner.axis)),
-            b: Factor::new(b, scope, nest.factor(b_side), column_axis),
+            b: Factor::new(b, scope, b_nest, nest.b_axis(scope.shapes)),
             // A product that is only being planned has no result yet.
             c: scope.values.get(&nest.target()).copied().unwrap_or(0.into()),
             batch: loops::loops(b, scope, nest, 0..row_axes.start),
@@ -177,7 +203,9 @@ impl<'a> Layout<'a> {
             column_axis,
             depth,
             n,
-            tile: Tile::new(target, ty, m.as_int(), n.as_int()),
+            tile,
+            reads_panels,
+            stored: stored.filter(|_| fits_panels(tile)),
         }
     }
 
@@ -188,7 +216,20 @@ impl<'a> Layout<'a> {
 
     /// A row of `B`, at these positions on the other axes.
     pub fn b_row(&self, positions: &[Operand]) -> Row<'_> {
-        Row::new(self.scope, &self.b.nest, positions, self.column_axis, self.tile.ty.lanes)
+        Row::aligned(self.scope, &self.b.nest, positions, self.column_axis, self.tile.ty.lanes)
+    }
+
+    /// The bytes of one row of a stored panel.
+    pub fn stored_row_bytes(&self) -> i64 {
+        Panels::WIDTH as i64 * self.tile.size()
+    }
+
+    /// Where row `k` of the stored panel that starts at `column` is.
+    pub fn stored_at(&self, b: &mut Builder, matrices: &Matrices, column: Operand, k: Operand) -> Operand {
+        let mut positions = matrices.positions.clone();
+        self.column_axis.into_iter().for_each(|axis| positions[axis] = column);
+        let top = Row::new(self.scope, &self.b.nest, &positions, None, 1).address(b, self.b.nest.roots()[0]).origin;
+        offset(b, top, k, self.stored_row_bytes())
     }
 
     /// An element of `A`, in every lane.

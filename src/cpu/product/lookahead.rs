@@ -6,6 +6,7 @@ use super::layout::Layout;
 use super::{CHAIN, pack};
 use crate::cpu::unit::{LINE, divide_up, offset};
 use crate::forms::lir::{Address, Builder, Operand, Stmt, Ty};
+use crate::ir::Panels;
 use std::ops::Range;
 
 const BURST_BYTES: i64 = 4 * LINE;
@@ -112,6 +113,12 @@ pub fn next_block(b: &mut Builder, blocked: &Blocked, columns: &Range<Operand>, 
     let (column, k) = (b.select(is_deepest, right, columns.start), b.select(is_deepest, 0, depth.end));
     let (width, height) = (b.sub(part.columns.end, column), b.sub(layout.k, k));
     let (width, height) = (b.min(width, blocking.columns), b.min(height, blocking.depth));
+    if let Some(stride) = layout.stored {
+        let (first, panels) =
+            (layout.stored_at(b, &part.matrices, column, k), divide_up(b, width, Panels::WIDTH as i64));
+        let run_bytes = b.mul(height, layout.stored_row_bytes());
+        return Patch { first, run_bytes, stride: stride.into(), runs: b.select(is_last, 0, panels) };
+    }
     let (skipped, mut is_over, mut batch_stride) = (b.select(is_last, 1, 0), is_last, 0.into());
     if let Some(inner) = layout.batch.last() {
         let next = b.add(part.matrices.positions[inner.axis], skipped);

@@ -7,7 +7,7 @@ use crate::cpu::capture::Capture;
 use crate::cpu::unit::{LINE, Scope, offset};
 use crate::cpu::vectors::{load_part, store_part};
 use crate::forms::lir::{Address, Builder, Expr, Operand, Stmt, Ty, Var};
-use crate::ir::{DType, Scalar};
+use crate::ir::{DType, Panels, Scalar};
 use crate::numerics::Prim;
 
 /// The elements that a packed sliver of `A` has for each step along `K`.
@@ -32,6 +32,8 @@ pub struct Micro {
     pub rows: Rows,
     /// The argument of that name, if it is known.
     pub b_stride: Option<i64>,
+    /// The bytes from one stored panel to the next, if a tile spans several such and not one packed panel.
+    pub stored: Option<i64>,
     /// Whether only some lanes of each row's last vector exist in `C`.
     pub is_ragged: bool,
     /// Whether the other lanes may be missing from `B` too.
@@ -224,7 +226,10 @@ impl Micro {
     fn row_of_b(self, b: &mut Builder, panel: Var, distance: i64, last_lanes: Option<Operand>) -> Vec<Operand> {
         let Tile { ty, vectors, .. } = self.tile;
         let load = |nth| {
-            let address = Address::new(panel, (distance + nth * ty.size() as i64) as i32);
+            let (column, width) = (nth * self.tile.lanes(), Panels::WIDTH as i64);
+            let panel_bytes = self.stored.unwrap_or(width * self.tile.size());
+            let along = column / width * panel_bytes + column % width * self.tile.size();
+            let address = Address::new(panel, (distance + along) as i32);
             load_part(b, ty, address, last_lanes.filter(|_| nth + 1 == vectors))
         };
         (0..vectors).map(load).collect()

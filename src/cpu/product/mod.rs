@@ -16,6 +16,7 @@ mod micro;
 mod pack;
 mod prepack;
 mod skinny;
+mod streamed;
 mod strips;
 mod turned;
 
@@ -49,42 +50,57 @@ pub fn launch_product(b: &mut Builder, scope: &Scope, context: Operand, product:
         if let Some(axis) = lanewise::axis(product, &layout) {
             return lanewise::launch(b, context, product, &layout, axis);
         }
-        let (is_unpacked, side) = unpacked(b, &layout, product.is_b_constant || kept.is_some());
+        let is_b_packed_once = (product.is_b_constant || kept.is_some()) && !layout.b.is_computed;
+        let (is_unpacked, kernel) = unpacked(b, &layout, is_b_packed_once);
         b.if_else(
             is_unpacked,
-            |b| launch_unpacked(b, context, product, &layout, side),
+            |b| launch_unpacked(b, context, product, &layout, kernel),
             |b| launch_blocked(b, context, product, &layout, kept),
         );
     });
 }
 
-/// Whether one operand is so small that packing would not pay, and which is then turned in registers.
-fn unpacked(b: &mut Builder, layout: &Layout, is_b_packed_once: bool) -> (Operand, Option<Side>) {
-    let turned = turned::side(layout, is_b_packed_once);
-    let is_unpacked = match turned.unwrap_or((Side::B, skinny::most_rows(layout, is_b_packed_once))) {
-        (Side::A, _) => Operand::Const(true.into(), 1),
-        (Side::B, 0) => Operand::Const(false.into(), 1),
-        (Side::B, most_rows) => b.le(layout.m, most_rows),
-    };
-    (is_unpacked, turned.map(|(side, _)| side))
+/// The kernels that read both operands where they lie.
+#[derive(Clone, Copy)]
+enum Unpacked {
+    Skinny,
+    Streamed,
+    Turned(Side),
 }
 
-fn launch_unpacked(b: &mut Builder, context: Operand, product: &Product, layout: &Layout, side: Option<Side>) {
+/// Whether one operand is so small that packing would not pay, and the kernel for that.
+fn unpacked(b: &mut Builder, layout: &Layout, is_b_packed_once: bool) -> (Operand, Unpacked) {
+    let (kernel, most_rows) = match turned::side(layout, is_b_packed_once) {
+        Some((Side::A, _)) => return (Operand::Const(true.into(), 1), Unpacked::Turned(Side::A)),
+        Some((Side::B, most_rows)) => (Unpacked::Turned(Side::B), most_rows),
+        None if layout.reads_panels => (Unpacked::Streamed, streamed::most_rows(layout)),
+        None => (Unpacked::Skinny, skinny::most_rows(layout, is_b_packed_once)),
+    };
+    (if most_rows == 0 { Operand::Const(false.into(), 1) } else { b.le(layout.m, most_rows) }, kernel)
+}
+
+fn launch_unpacked(b: &mut Builder, context: Operand, product: &Product, layout: &Layout, kernel: Unpacked) {
+    let (name, scratch, granule) = match kernel {
+        Unpacked::Skinny => ("skinny", skinny::SCRATCH_BYTES, layout.tile.columns()),
+        Unpacked::Streamed => ("streamed", 0, streamed::COLUMNS),
+        Unpacked::Turned(_) => ("turned", skinny::SCRATCH_BYTES, layout.tile.columns()),
+    };
     // Memory sets its pace, at a vector in two cycles or so.
     let products = layout.vector_products(b);
     let launch = Launch {
-        name: if side.is_some() { "turned" } else { "skinny" },
+        name,
         values: product.values(),
         extras: Vec::new(),
         cycles: b.mul(products, 2),
         task_cycles: TASK_CYCLES.into(),
-        scratch: skinny::SCRATCH_BYTES.into(),
+        scratch: scratch.into(),
     };
     launch.run(b, layout.scope, context, |b, scope, task| {
         let layout = Layout::new(b, scope, &product.nest);
-        each_part(b, product, &layout, task.count, &Stint::whole(&task), |b, part| match side {
-            Some(side) => turned::emit(b, &layout, part, side, task.scratch),
-            None => skinny::emit(b, &layout, part, task.scratch),
+        each_part(b, product, &layout, granule, task.count, &Stint::whole(&task), |b, part| match kernel {
+            Unpacked::Skinny => skinny::emit(b, &layout, part, task.scratch),
+            Unpacked::Streamed => streamed::emit(b, &layout, part),
+            Unpacked::Turned(side) => turned::emit(b, &layout, part, side, task.scratch),
         });
     });
 }
@@ -117,7 +133,7 @@ fn launch_blocked(b: &mut Builder, context: Operand, product: &Product, layout: 
         let prepacked = Prepacked { exists: task.extras[0], address: task.extras[1] };
         let scratch = &blocking.scratch(b, &layout, task.scratch);
         balance::each_stint(b, &layout, &task, |b, stint| {
-            each_part(b, product, &layout, task.count, stint, |b, part| {
+            each_part(b, product, &layout, layout.tile.columns(), task.count, stint, |b, part| {
                 Blocked { layout: &layout, blocking: &blocking, part, scratch, prepacked }.emit(b)
             });
         });
@@ -147,12 +163,13 @@ impl Part<'_> {
     }
 }
 
-/// Tasks divide the columns where there are enough of them, since then no two pack the same panel. Else they divide
+/// Tasks divide the columns, at multiples of `granule`, where there are enough of them, since then no two pack the same panel. Else they divide
 /// the rows of the whole batch.
 fn each_part(
     b: &mut Builder,
     product: &Product,
     layout: &Layout,
+    granule: i64,
     tasks: Operand,
     stint: &Stint,
     body: impl FnOnce(&mut Builder, &Part),
@@ -162,7 +179,7 @@ fn each_part(
     let (column_tasks, row_tasks) =
         if tasks.as_int() == Some(1) { (tasks, tasks) } else { grid(b, layout, batches, tasks) };
     let (column_task, row_task) = (b.rem(stint.task, column_tasks), b.div(stint.task, column_tasks));
-    let columns = share(b, layout.n, layout.tile.columns(), column_task, column_tasks);
+    let columns = share(b, layout.n, granule, column_task, column_tasks);
     let rows = share(b, rows, 1, row_task, row_tasks);
     let (first, end) = if layout.batch.is_empty() {
         (0.into(), 1.into())

@@ -8,7 +8,7 @@ use super::micro::SLIVER_WIDTH;
 use crate::cpu::nests::loops::{self, ahead};
 use crate::cpu::nests::row::Row;
 use crate::cpu::unit::{LINE, divide_up, offset, round_up};
-use crate::cpu::vectors::{load_part, transposed};
+use crate::cpu::vectors::transposed;
 use crate::forms::lir::{Address, Builder, Operand, Ty};
 use std::ops::Range;
 
@@ -44,10 +44,20 @@ pub fn panels(
     let block = Block { layout, first: columns.start, width, to: b.sub(to, skipped), stride };
     let runs_down_columns = layout.depth.last().is_some_and(|inner| layout.is_dense(layout.b.strides[inner.axis]));
     if runs_down_columns && !layout.is_dense(layout.column_stride()) {
-        block.transpose(b, matrices.b, depth);
-    } else {
-        loops::walk(b, &layout.depth, depth, &matrices.positions, |b, positions, k| block.copy_row(b, positions, k));
+        return block.transpose(b, &matrices.positions, depth);
     }
+    let copy = |b: &mut Builder, block: Block| {
+        loops::walk(b, &layout.depth, depth, &matrices.positions, |b, positions, k| block.copy_row(b, positions, k));
+    };
+    if !layout.reads_panels {
+        return copy(b, block);
+    }
+    // Stored panels are read in the order that they lie in.
+    loops::blocks(b, 0.into()..width, layout.tile.columns().into(), |b, inside| {
+        let (first, width) = (b.add(block.first, inside.start), b.sub(inside.end, inside.start));
+        let to = block.place(b, 0.into(), inside.start);
+        copy(b, Block { first, width, to, ..block });
+    });
 }
 
 struct Block<'a> {
@@ -94,28 +104,24 @@ impl Block<'_> {
         });
     }
 
-    /// The address of a column from `row` on, or that of the last column if there is no such one.
-    fn column_at(&self, b: &mut Builder, row: Operand, first: Operand, lane: u8) -> Operand {
-        let (column, last) = (b.add(first, i64::from(lane)), b.sub(self.width, 1));
-        let column = b.min(column, last);
-        offset(b, row, column, self.layout.column_stride())
-    }
-
     /// For a `B` whose columns are dense: turns squares of it in registers.
-    fn transpose(&self, b: &mut Builder, matrix: Operand, depth: Range<Operand>) {
-        let (layout, tile) = (self.layout, self.layout.tile);
-        let source = offset(b, matrix, self.first, layout.column_stride());
+    fn transpose(&self, b: &mut Builder, positions: &[Operand], depth: Range<Operand>) {
+        let (layout, tile, last) = (self.layout, self.layout.tile, b.sub(self.width, 1));
+        let inner = layout.depth[layout.depth.len() - 1].axis;
         b.for_range(0, self.width, tile.lanes(), |b, column| {
-            loops::runs(b, &layout.depth, depth, &layout.origin(), |b, positions, k, length| {
-                let row = layout.b.moved(b, source, positions);
-                let columns: Vec<_> = (0..tile.ty.lanes).map(|lane| self.column_at(b, row, column, lane)).collect();
+            loops::runs(b, &layout.depth, depth, positions, |b, positions, k, length| {
+                // Lanes beyond the last column repeat it.
+                let line = |lane: i64| {
+                    let (inside, mut positions) = (b.add(column, lane), positions.to_vec());
+                    let existing = b.min(inside, last);
+                    layout.column_axis.into_iter().for_each(|axis| positions[axis] = b.add(self.first, existing));
+                    Row::aligned(layout.scope, &layout.b.nest, &positions, Some(inner), tile.ty.lanes).ready(b)
+                };
+                let columns: Vec<_> = (0..tile.lanes()).map(line).collect();
                 let first = self.place(b, k, column);
                 loops::vectors(b, 0.into()..length, tile.ty.lanes, |b, along, count| {
-                    let load = |&column: &Operand| {
-                        let address = b.address(column, along, tile.size() as usize);
-                        load_part(b, tile.ty, address, count)
-                    };
-                    let square = columns.iter().map(load).collect();
+                    let position = b.add(positions[inner], along);
+                    let square = columns.iter().map(|column| column.value(b, position, count)).collect();
                     let to = offset(b, first, along, tile.row_bytes());
                     for (nth, vector) in transposed(b, square).into_iter().enumerate() {
                         b.store(Address::new(to, nth as i32 * tile.row_bytes() as i32), vector);
@@ -181,7 +187,7 @@ pub fn compute_rows(
     to: Operand,
 ) {
     let (tile, along, first_row) = (layout.tile, layout.depth.last().map(|inner| inner.axis), rows.start);
-    let row_at = |positions: &[Operand]| Row::new(layout.scope, &layout.a.nest, positions, along, tile.ty.lanes);
+    let row_at = |positions: &[Operand]| Row::aligned(layout.scope, &layout.a.nest, positions, along, tile.ty.lanes);
     let to = offset(b, to, depth.start, -tile.size());
     loops::walk(b, &layout.rows, rows, &matrices.positions, |b, positions, index| {
         let (row, nth) = (row_at(positions).ready(b), b.sub(index, first_row));

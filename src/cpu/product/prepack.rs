@@ -45,7 +45,8 @@ impl Prepacked {
 /// The first product to get here packs a constant. A loop's `B` is packed by the second, since there may be no other.
 pub fn panels(b: &mut Builder, context: Operand, product: &Product, layout: &Layout, kept: Option<Kept>) -> Prepacked {
     let none = Prepacked { exists: Operand::Const(false.into(), 1), address: 0.into() };
-    if layout.is_b_usable_in_place() {
+    // A copy of a computed `B` would be larger than what it is made of.
+    if layout.is_b_usable_in_place() || layout.b.is_computed {
         return none;
     }
     let unit = layout.scope.unit;

@@ -40,8 +40,8 @@ pub fn emit(session: &mut Session, job: Job) -> Result<Output> {
         };
         let draft = draft.expect("a binary has evidence");
         let file = compiler.binary(binary, Some(Packaging { evidence: draft.pieces(), names }))?;
-        let start = file.evidence.ok_or_else(|| Diagnostic::plain("the linker has dropped the evidence"))?;
-        Ok(Output::streamed(path, move |out| draft.seal(&|out| file.write(out), start, out)))
+        let section = file.evidence.clone().ok_or_else(|| Diagnostic::plain("the linker has dropped the evidence"))?;
+        Ok(Output::streamed(path, move |out| draft.seal(&|out| file.write(out), section.clone(), out)))
     })
 }
 

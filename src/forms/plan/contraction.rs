@@ -2,6 +2,7 @@
 //! each stand for any number of axes.
 
 use super::nest::Nest;
+use super::shapes::Shapes;
 use crate::forms::structured::{Kind, Node, Operand};
 use crate::ir::Value;
 use std::ops::Range;
@@ -28,6 +29,20 @@ impl Nest {
     /// One operand, as a map over all the axes.
     pub fn factor(&self, side: usize) -> Nest {
         Nest { kind: Kind::Map(self.roots()[side]), ..self.clone() }
+    }
+
+    /// The reduced axis, if just one is long.
+    pub fn only_depth_axis(&self) -> Option<usize> {
+        if let [axis] = self.long_axes(self.rank..self.extents.len())[..] { Some(axis) } else { None }
+    }
+
+    /// The axis that the vectors of a computed `B` lie along. If that is not its columns, they are turned afterwards.
+    pub fn b_axis(&self, shapes: &Shapes) -> Option<usize> {
+        let Roles { b_side, column_axis, .. } = self.roles();
+        let (b, columns) = (self.factor(b_side), column_axis?);
+        let is_better =
+            |&depth: &usize| !b.runs_along(columns, shapes) && b.runs_along(depth, shapes) && b.fits_sums_along(depth);
+        self.only_depth_axis().filter(is_better).or(column_axis)
     }
 
     /// The tensors and scalars that decide what `B` is.

@@ -1,6 +1,7 @@
 //! How wide the lanes of a nest's vectors are, which decides how many of them fit a register.
 
-use super::nest::{Change, Nest};
+use super::changes::Change;
+use super::nest::Nest;
 use crate::forms::structured::{Node, ScalarOp};
 use crate::ir::{DType, Scalar};
 use crate::numerics::{self, Arithmetic, Machine, MathFn, Prim};
@@ -8,7 +9,15 @@ use crate::numerics::{self, Arithmetic, Machine, MathFn, Prim};
 impl Nest {
     /// The bytes of the widest lane among the vectors along `axis`.
     pub fn widest_lane(&self, axis: usize) -> usize {
-        let changes = self.changes(1 << axis);
+        self.widest_lane_under(&self.changes(1 << axis))
+    }
+
+    /// Whether a factor of a product can be computed along `axis`, in the vectors that hold its sums.
+    pub fn fits_sums_along(&self, axis: usize) -> bool {
+        self.widest_lane_under(&self.changes_in_panel(axis)) == self.dtype().compute().size()
+    }
+
+    fn widest_lane_under(&self, changes: &[Change]) -> usize {
         let mut is_vector = vec![false; changes.len()];
         let values = if self.more.is_empty() { vec![self.roots()[0]] } else { self.roots() };
         values.iter().for_each(|value| is_vector[value.index()] = true);

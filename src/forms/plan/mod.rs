@@ -2,6 +2,7 @@
 //!
 //! `plan` makes one from loop nests, and `cpu` carries it out. It holds nothing that depends on a target.
 
+mod changes;
 mod contraction;
 mod lanes;
 mod nest;
@@ -9,19 +10,22 @@ mod print;
 mod shapes;
 mod verify;
 
+pub use changes::Change;
 pub use contraction::Roles;
-pub use nest::{Axes, Change, Nest};
+pub use nest::{Axes, Nest};
 pub use shapes::Shapes;
 pub use verify::verify;
 
 use crate::diagnostics::Span;
 use crate::forms::structured::{Op, Operand};
-use crate::ir::{Scalar, Signature, Type, Value};
+use crate::ir::{Panelled, Scalar, Signature, Type, Value};
 use rustc_hash::FxHashMap;
 
 /// A call names its callee by its position here.
 pub struct Module {
     pub functions: Vec<Plan>,
+    /// The constants that are stored in another order than the IR has them in.
+    pub panelled: Vec<Panelled>,
 }
 
 pub struct Plan {
@@ -142,6 +146,15 @@ impl Action {
             Action::Window(nest) | Action::Update(nest, _) => vec![nest],
             Action::Stages { stages, .. } => stages.iter().collect(),
             Action::Product(product) => [&product.nest].into_iter().chain(&product.epilogue).collect(),
+        }
+    }
+
+    pub fn nests_mut(&mut self) -> Vec<&mut Nest> {
+        match self {
+            Action::Plain(_) => Vec::new(),
+            Action::Window(nest) | Action::Update(nest, _) => vec![nest],
+            Action::Stages { stages, .. } => stages.iter_mut().collect(),
+            Action::Product(product) => [&mut product.nest].into_iter().chain(&mut product.epilogue).collect(),
         }
     }
 }

@@ -21,15 +21,6 @@ pub struct Nest {
     pub more: Vec<[NodeId; 2]>,
 }
 
-/// How a node changes along one axis.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Change {
-    Uniform,
-    /// By the same amount at each step.
-    Linear,
-    Arbitrary,
-}
-
 impl Nest {
     pub fn new(generic: Generic, result: Value, dtype: DType) -> Nest {
         let Generic { extents, rank, mut body, kind } = generic;
@@ -147,32 +138,6 @@ impl Nest {
             Index::Whole(axis) => Axes::from(self.extents[axis].as_int() != Some(1)) << axis,
             Index::At(node) => dependence[node.index()],
         }
-    }
-
-    /// For each node, how it changes when the given axes do.
-    pub fn changes(&self, axes: Axes) -> Vec<Change> {
-        let mut found: Vec<Change> = Vec::with_capacity(self.body.nodes.len());
-        for ((node, dtype), dependence) in self.body.nodes.iter().zip(self.dependence()) {
-            found.push(match node {
-                _ if dependence & axes == 0 => Change::Uniform,
-                Node::Axis(_) => Change::Linear,
-                Node::Apply(ScalarOp::Prim(prim), args) if *dtype == DType::I64 && args.len() == 2 => {
-                    let (a, b) = (found[args[0].index()], found[args[1].index()]);
-                    let is_linear =
-                        matches!(prim, Prim::Add | Prim::Sub) || (*prim == Prim::Mul && a.min(b) == Change::Uniform);
-                    if is_linear { a.max(b) } else { Change::Arbitrary }
-                }
-                _ => Change::Arbitrary,
-            });
-        }
-        found
-    }
-
-    /// Whether `node` is a load whose address is affine in the axes.
-    pub fn is_affine_load(&self, node: NodeId) -> bool {
-        let changes = self.changes(Axes::MAX);
-        self.load(node).is_some()
-            && self.body.node(node).inputs().iter().all(|index| changes[index.index()] <= Change::Linear)
     }
 
     /// Whether it only rearranges one tensor.

@@ -33,6 +33,12 @@ impl Shapes {
         Value(self.types.len() as u32 - 1)
     }
 
+    /// Gives a tensor another shape.
+    pub fn fix(&mut self, value: Value, shape: &[i64]) {
+        self.types[value.index()] = Type::fixed(self.dtype(value), shape);
+        self.extents[value.index()] = shape.iter().copied().map(Operand::from).collect();
+    }
+
     fn measure(&mut self, region: &Region) {
         region.params.iter().for_each(|&param| self.name_extents(param));
         for inst in &region.insts {

@@ -1,12 +1,14 @@
 //! Inlining, which lets kernels fuse across calls. A function that can reach itself keeps its calls, and so its depth.
 
-use crate::ir::{Builder, CallGraph, FuncId, Function, IRModule, Inst, MAX_NESTING, Op, Region, Value};
+use crate::ir::{Builder, CallGraph, FuncId, Function, IRModule, Inst, LargeConstants, MAX_NESTING, Op, Region, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 /// A function of up to this many instructions, with what is inlined into it, is inlined everywhere.
 const SMALL: usize = 32;
 /// Copies of larger functions may add as many instructions as the module has, and this many more.
 const SPARE: usize = 2000;
+/// Weights earn one more for so many bytes: only a product that can see its constant reads that without a copy.
+const BYTES_PER_INSTRUCTION: usize = 4096;
 
 /// Functions that are no longer called stay, as they were.
 pub fn inline(module: &mut IRModule) {
@@ -32,7 +34,8 @@ fn choose(module: &IRModule) -> Vec<bool> {
         function.body.walk(&mut |_| *size += 1);
         function.callees().into_iter().for_each(|callee| calls[callee.index()] += 1);
     }
-    let mut budget = SPARE + sizes.iter().sum::<usize>();
+    let weights: usize = LargeConstants::new(module).contents().iter().map(|bytes| bytes.len()).sum();
+    let mut budget = SPARE + sizes.iter().sum::<usize>() + weights / BYTES_PER_INSTRUCTION;
     let mut chosen = vec![false; sizes.len()];
     for id in graph.callees_first().filter(|&id| !graph.is_recursive(id) && !runs_again(module.function(id))) {
         let inlined = module.function(id).callees().into_iter().filter(|callee| chosen[callee.index()]);

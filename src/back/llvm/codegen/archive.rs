@@ -28,7 +28,7 @@ pub fn archive(object: Pieces, symbols: &[String]) -> Result<Pieces, Diagnostic>
     let mut archive = Pieces::of(front);
     let start = archive.add(object.iter(), 1);
     archive.add([&"\n".repeat(size % 2).into()], 1);
-    archive.evidence = object.evidence.map(|offset| start + offset);
+    archive.evidence = object.evidence.as_ref().map(|section| start + section.start..start + section.end);
     Ok(archive)
 }
 

@@ -102,7 +102,7 @@ pub fn fill_sections(mut object: Vec<u8>, constants: &[Detached], arch: Arch, ki
             header.sh_flags.set(LE, header.sh_flags.get(LE) | SHF_X86_64_LARGE);
         }
         if [SECTION, LARGE_SECTION].contains(&name) {
-            evidence = Some(offset);
+            evidence = Some(offset..offset + contents.size());
         }
     }
     let mut file = Pieces::of(object);

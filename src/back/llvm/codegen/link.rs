@@ -63,7 +63,8 @@ impl Scratch {
         let elf = ElfFile64::<LittleEndian>::parse(&bytes[..]);
         let elf = elf.map_err(|error| Diagnostic::plain(format!("the linker wrote no ELF file: {error}")))?;
         let mut pieces = Pieces::of(bytes.clone());
-        pieces.evidence = elf.section_by_name(SECTION).and_then(|section| Some(section.file_range()?.0 as usize));
+        let section = elf.section_by_name(SECTION).and_then(|section| section.file_range());
+        pieces.evidence = section.map(|(start, size)| start as usize..(start + size) as usize);
         Ok(pieces)
     }
 }
