@@ -8,6 +8,7 @@ use crate::ir::{IRModule, Port, Signature};
 use crate::passes::refuse_unseeded_draws;
 use rustc_hash::FxHashMap;
 use std::fmt;
+use std::hash::{BuildHasher, RandomState};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
@@ -254,6 +255,7 @@ impl Program {
     }
 
     /// Runs an entry. Structs and tuples are flattened both ways, and `print` writes to standard output.
+    /// A last parameter `random_seed: i64` may be left out, and is then another number in each call.
     ///
     /// ```
     /// # use mindc::{Program, Tensor};
@@ -266,17 +268,37 @@ impl Program {
     /// # Ok::<(), mindc::Error>(())
     /// ```
     pub fn run(&self, entry: &str, arguments: &[Tensor]) -> Result<Vec<Tensor>, Error> {
+        self.run_in_place(entry, arguments.to_vec())
+    }
+
+    /// Like [`Program::run`], but an argument that has no clone may be updated in place and come back as a result.
+    /// A step then costs what it touches, and not the size of its state.
+    ///
+    /// ```
+    /// # use mindc::{Program, Tensor};
+    /// let program = Program::compile("pub fn mark(seen: Tensor<i64, [n]>, i: i64) -> Tensor { seen[i] += 1; seen }")?;
+    /// let mut seen = Tensor::new(&[3], &[0i64; 3])?;
+    /// for i in [2i64, 0, 2] {
+    ///     seen = program.run_in_place("mark", vec![seen, Tensor::scalar(i)])?.remove(0);
+    /// }
+    /// assert_eq!(seen.to_vec::<i64>()?, [1, 0, 2]);
+    /// # Ok::<(), mindc::Error>(())
+    /// ```
+    pub fn run_in_place(&self, entry: &str, mut arguments: Vec<Tensor>) -> Result<Vec<Tensor>, Error> {
         let signature = self.signature(entry)?;
         self.unseeded.get(entry).map_or(Ok(()), |error| Err(self.error(error.clone())))?;
+        if signature.lacks_only_seed(arguments.len()) {
+            arguments.push(Tensor::scalar(RandomState::new().hash_one(()) as i64));
+        }
         if arguments.len() != signature.params.len() {
             let (wanted, found) = (list(paths(&signature.params)), arguments.len());
             return Err(Error::plain(format!("`{entry}` takes {wanted}, but the number of arguments is {found}")));
         }
-        let inputs: Vec<_> = arguments.iter().map(|argument| argument.0.clone()).collect();
+        let inputs: Vec<_> = arguments.into_iter().map(|argument| argument.0).collect();
         let given: Vec<_> = inputs.iter().map(|input| Some((input, "the argument"))).collect();
         data::check_arguments(signature, &given).map_err(|error| self.error(error))?;
         let code = self.code.get_or_init(|| self.generate_code()).as_ref().map_err(Error::clone)?;
-        let call = || code.call(entry, &inputs, &mut std::io::stdout());
+        let call = || code.call_in_place(entry, inputs, &mut std::io::stdout());
         let results = if code.is_interpreted() { with_large_stack(call) } else { call() };
         Ok(results.map_err(|error| self.error(error))?.into_iter().map(Tensor).collect())
     }

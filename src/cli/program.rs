@@ -89,7 +89,7 @@ impl ProgramArgs {
 }
 
 fn parse_dim(argument: &str) -> Result<(String, i64), String> {
-    let (name, size) = argument.split_once('=').ok_or("write it as NAME=SIZE, as in `batch=32`")?;
+    let (name, size) = argument.rsplit_once('=').ok_or("write it as NAME=SIZE, as in `batch=32`")?;
     let size = size.parse().ok().filter(|&size| size >= 0).ok_or("a size is a whole number, 0 or more")?;
     Ok((name.into(), size))
 }

@@ -167,13 +167,8 @@ impl Session<'_> {
                 }))
             }
             Emit::Asm => {
-                let mut code = native_code(
-                    self.listener,
-                    job.module,
-                    (&sources, Places::Spelled),
-                    assembly_form(job.module),
-                    None,
-                )?;
+                let mut code =
+                    native_code(self.listener, job.module, (&sources, Places::Spelled), Form::Library, None)?;
                 for function in code.functions.iter_mut().filter(|function| function.linkage == Linkage::Exported) {
                     function.name = job.names.rename(&function.name);
                 }
@@ -213,13 +208,6 @@ pub fn check_header(path: &Path) -> std::result::Result<(), Diagnostic> {
     Err(Diagnostic::plain(format!("the library's header would overwrite {}", path.display()))
         .note("mindc did not write that file, or it has been edited since")
         .help("choose another name for the library, or move that file away"))
-}
-
-/// Listings show a library's code, unless C could not call its one entry.
-pub(super) fn assembly_form(module: &IRModule) -> Form {
-    let results = || module.entries().flat_map(|(_, _, signature)| &signature.results);
-    let depends_on_data = results().any(|port| port.shape.contains(&crate::ir::Dim::Unknown));
-    if depends_on_data { Form::Hosted } else { Form::Library }
 }
 
 /// `libnet.h` for `libnet.a`, `libnet.so` and `libnet.so.1.2`.

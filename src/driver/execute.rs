@@ -50,10 +50,20 @@ impl Loaded {
 
     /// The module has an entry of this name. The interpreter needs [a large stack](super::with_large_stack).
     pub fn call(&self, entry: &str, inputs: &[Tensor], stdout: &mut (dyn Write + Send)) -> Result<Vec<Tensor>> {
+        self.call_in_place(entry, inputs.to_vec(), stdout)
+    }
+
+    /// Machine code may write its results over the inputs whose elements nothing else shares.
+    pub fn call_in_place(
+        &self,
+        entry: &str,
+        inputs: Vec<Tensor>,
+        stdout: &mut (dyn Write + Send),
+    ) -> Result<Vec<Tensor>> {
         let found = self.module.entries().find(|(_, function, _)| function.name == entry);
         let (id, _, signature) = found.expect("callers name an entry");
         let outcome = memory::running_program(|| match &self.code {
-            Code::Interp => interp::run(&self.module, id, inputs, stdout),
+            Code::Interp => interp::run(&self.module, id, &inputs, stdout),
             Code::Llvm(code) => code.run(entry, inputs, stdout),
             Code::Native(code) => {
                 let address = code.address(&hosted::symbol(entry)).expect("hosted code exports every entry");

@@ -3,7 +3,7 @@
 use super::{Options, Result, Selection, Session};
 use crate::data::{self, Reading, Setting, Supplied};
 use crate::diagnostics::{Diagnostic, list};
-use crate::ir::{IRModule, Port, Signature, Tensor};
+use crate::ir::{IRModule, Port, Scalar, Signature, Tensor};
 use crate::passes;
 use indexmap::IndexMap;
 
@@ -32,7 +32,11 @@ impl Binding {
 impl Session<'_> {
     /// A tensor for each parameter, from the arguments of `--input`.
     pub fn read_inputs(&mut self, arguments: &[String], signature: &Signature) -> Result<Vec<Tensor>> {
-        let supplied = self.supply(arguments, &signature.params.iter().collect::<Vec<_>>())?;
+        let mut supplied = self.supply(arguments, &signature.params.iter().collect::<Vec<_>>())?;
+        if signature.params.last().is_some_and(Port::is_seed) {
+            let zero = (Scalar::from(0i64).into(), "the default".into());
+            supplied.values.entry(signature.params.len() - 1).or_insert(zero);
+        }
         let missing = signature.params.iter().enumerate().filter(|(index, _)| !supplied.values.contains_key(index));
         let missing: Vec<&str> = missing.map(|(_, port)| port.path.as_str()).collect();
         if let Some(first) = missing.first() {

@@ -221,7 +221,7 @@ impl Importer for FileImporter<'_> {
         let input = Input::read(path).map_err(locate)?;
         self.inputs.push(path.into());
         if input.is_onnx() {
-            return super::onnx::import(&input, self.inputs).map(Imported::Module).map_err(locate);
+            return super::onnx::import(&input, self.inputs).map_err(locate);
         }
         if input.is_mlir() {
             return input.read_mlir(sources).map(|(module, _)| Imported::Module(module)).map_err(locate);

@@ -13,7 +13,7 @@ pub const OPT_HELP: &str = "This mindc was built without LLVM, which `mindc opt`
 pub enum Loaded {}
 
 impl Loaded {
-    pub fn run(&self, _: &str, _: &[Tensor], _: &mut dyn Write) -> std::result::Result<Vec<Tensor>, RunError> {
+    pub fn run(&self, _: &str, _: Vec<Tensor>, _: &mut dyn Write) -> std::result::Result<Vec<Tensor>, RunError> {
         match *self {}
     }
 }

@@ -3,8 +3,9 @@
 use super::{Input, Options};
 use crate::data;
 use crate::diagnostics::Diagnostic;
+use crate::front::mind::Imported;
 use crate::front::onnx::Model;
-use crate::ir::IRModule;
+use crate::ir::{Function, IRModule};
 use bytes::Bytes;
 use rustc_hash::FxHashMap;
 use std::path::{Component, Path, PathBuf};
@@ -18,24 +19,35 @@ pub fn load(input: &Input, options: &Options, inputs: &mut Vec<PathBuf>) -> Resu
         let supplied = data::supply(&options.bindings, &Vec::from_iter(&ports), &[], &options.reading)?;
         bound.extend(supplied.values.into_iter().map(|(index, (tensor, _))| (ports[index].path.clone(), tensor)));
     }
+    model.translate(&bound, &mut external_files(input, inputs))
+}
+
+/// For `import`: the entries `main`, `apply` and `weights`.
+pub fn import(input: &Input, inputs: &mut Vec<PathBuf>) -> Result<Imported, Diagnostic> {
+    let (model, mut files) = (Model::decode(&input.name(), input.contents.clone())?, external_files(input, inputs));
+    let mut translate = |model: &Model, name: &str| {
+        let function = model.translate(&FxHashMap::default(), &mut files)?.functions.remove(0);
+        Ok(Function { name: name.into(), ..function })
+    };
+    let mut module = IRModule { functions: vec![translate(&model, "main")?] };
+    let [apply, weights] = model.split();
+    let both = translate(&apply, "apply").and_then(|apply| Ok([apply, translate(&weights, "weights")?]));
+    let refusal = both.map(|both| module.functions.extend(both)).err();
+    let name = input.path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+    Ok(Imported::Model { module, name, refusal })
+}
+
+/// Reads each file once.
+fn external_files(input: &Input, inputs: &mut Vec<PathBuf>) -> impl FnMut(&str) -> Result<Bytes, Diagnostic> {
     let mut files: FxHashMap<PathBuf, Bytes> = FxHashMap::default();
-    model.translate(&bound, &mut |location| {
+    move |location| {
         let path = external_path(&input.path, location)?;
         if !files.contains_key(&path) {
             files.insert(path.clone(), data::read_file(&path)?);
             inputs.push(path.clone());
         }
         Ok(files[&path].clone())
-    })
-}
-
-/// For `import`: the entry is named after the file, since the importer has a `main` of its own.
-pub fn import(input: &Input, inputs: &mut Vec<PathBuf>) -> Result<IRModule, Diagnostic> {
-    let mut module = load(input, &Options::default(), inputs)?;
-    let stem = input.path.file_stem().unwrap_or_default().to_string_lossy();
-    let name = stem.replace(|letter| !unicode_ident::is_xid_continue(letter), "_");
-    module.functions[0].name = if name.starts_with(unicode_ident::is_xid_start) { name } else { format!("_{name}") };
-    Ok(module)
+    }
 }
 
 /// What `mindc inspect` shows of a model.

@@ -22,6 +22,26 @@ pub struct Port {
     pub shape: Vec<Dim>,
 }
 
+impl Port {
+    /// The parameter that callers may leave out, if it is an `i64`.
+    pub const SEED: &str = "random_seed";
+
+    pub fn is_seed(&self) -> bool {
+        self.path == Port::SEED && self.dtype == DType::I64 && self.shape.is_empty()
+    }
+
+    pub fn depends_on_data(&self) -> bool {
+        self.shape.iter().any(Dim::depends_on_data)
+    }
+}
+
+impl Signature {
+    /// Whether so many arguments are all but a seed at the end.
+    pub fn lacks_only_seed(&self, arguments: usize) -> bool {
+        arguments + 1 == self.params.len() && self.params[arguments].is_seed()
+    }
+}
+
 /// An extent in terms of [`Signature::dims`].
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Dim {
@@ -59,6 +79,14 @@ impl DimOp {
 impl Dim {
     pub fn binary(op: DimOp, a: Dim, b: Dim) -> Dim {
         Dim::Binary(op, Box::new(a), Box::new(b))
+    }
+
+    fn depends_on_data(&self) -> bool {
+        match self {
+            Dim::Unknown => true,
+            Dim::Binary(_, a, b) => a.depends_on_data() || b.depends_on_data(),
+            Dim::Const(_) | Dim::Name(_) => false,
+        }
     }
 
     /// Its value, if `dims` has every name that it uses.

@@ -11,7 +11,11 @@ impl Lowering<'_> {
         let params = self.out.open(&source.param_types());
         let mut results = self.body(&source.body, &params);
         if let (Some(_), Ok(results)) = (&source.signature, &mut results) {
-            results.iter_mut().for_each(|result| *result = self.canonical_nans(*result));
+            for (result, &value) in results.iter_mut().zip(&source.body.results) {
+                if !self.state.results.contains(&(self.id, value)) {
+                    *result = self.canonical_nans(*result);
+                }
+            }
         }
         let body = self.close(results, &source.result_types);
         Function {
@@ -81,7 +85,7 @@ impl Lowering<'_> {
         self.out.empty(ty.dtype, ty.shape.iter().map(|extent| extent.unwrap_or(0).into()).collect()).into()
     }
 
-    fn canonical_nans(&mut self, x: Operand) -> Operand {
+    pub(super) fn canonical_nans(&mut self, x: Operand) -> Operand {
         let extents = self.out.extents(x);
         if !self.out.ty(x).dtype.is_float() || self.without_odd_nans.contains(&x) {
             return x;
@@ -104,6 +108,9 @@ impl Lowering<'_> {
     }
 
     fn bind(&mut self, values: &[ir::Value], lowered: &[Operand]) {
-        values.iter().zip(lowered).for_each(|(value, &operand)| self.values[value.index()] = operand);
+        for (&value, &operand) in values.iter().zip(lowered) {
+            let is_source = self.state.sources.contains(&(self.id, value));
+            self.values[value.index()] = if is_source { self.canonical_nans(operand) } else { operand };
+        }
     }
 }

@@ -5,7 +5,7 @@ use super::{Lowered, Lowering, tensor};
 use crate::diagnostics::Code;
 use crate::forms::structured::{Index, Integers, Kind, Op, Operand, Order};
 use crate::ir::{DType, Reduction};
-use crate::numerics::{Arithmetic, Prim, accumulate};
+use crate::numerics::{Arithmetic, Prim, accumulate, canonical_nan};
 
 impl Lowering<'_> {
     pub(super) fn slice(&mut self, x: Operand, axes: &[usize], bounds: &[Operand], sizes: &[Operand]) -> Lowered {
@@ -24,6 +24,7 @@ impl Lowering<'_> {
         let mut wanted = shape.clone();
         axes.iter().for_each(|&axis| wanted[axis] = sizes[axis]);
         self.unify_parts(&sizes, &wanted, "a value of shape {} does not fit a slice of shape {}", [&sizes, &wanted])?;
+        let new = if self.updates_state { self.canonical_nans(new) } else { new };
         if axes.is_empty() {
             return Ok(new);
         }
@@ -98,6 +99,7 @@ impl Lowering<'_> {
         let slabs = tensor(self.reshape(x, vec![before, shape[axis], after])?);
         let (indices, updates) =
             (tensor(self.reshape(indices, vec![count])?), self.reshape(updates, vec![before, count, after])?);
+        let is_state = self.updates_state;
         let sums = self.out.update_loop(count, slabs, |out, nth, slabs| {
             let index = out.extract(indices, vec![nth]);
             let index = out.prim(Prim::Convert(DType::I64), &[index]);
@@ -106,7 +108,8 @@ impl Lowering<'_> {
                     let position = Index::At(nest.body.outer(position));
                     nest.load(source, [Index::Whole(0), position, Index::Whole(2)])
                 });
-                accumulate(&mut nest.body, old, update)
+                let sum = accumulate(&mut nest.body, old, update);
+                if is_state { canonical_nan(&mut nest.body, sum) } else { sum }
             });
             out.insert(slabs, slab, vec![0.into(), index, 0.into()])
         });
@@ -125,6 +128,7 @@ impl Lowering<'_> {
         let elements = tensor(self.reshape(x, vec![size])?);
         let (indices, updates) =
             (tensor(self.reshape(indices, vec![count])?), tensor(self.reshape(updates, vec![count])?));
+        let is_state = self.updates_state;
         let sums = self.out.update_loop(count, elements, |out, nth, elements| {
             let index = out.extract(indices, vec![nth]);
             let index = out.prim(Prim::Convert(DType::I64), &[index]);
@@ -133,6 +137,7 @@ impl Lowering<'_> {
             let position = out.times_plus(row, after, inner);
             let (old, update) = (out.extract(elements, vec![position]), out.extract(updates, vec![nth]));
             let sum = accumulate(out, old, update);
+            let sum = if is_state { canonical_nan(out, sum) } else { sum };
             out.insert(elements, sum, vec![position])
         });
         self.reshape(sums.into(), shape)

@@ -10,6 +10,7 @@ mod indexing;
 mod lines;
 mod pool;
 mod shape;
+mod state;
 mod transposed;
 mod window;
 
@@ -24,12 +25,26 @@ use rustc_hash::FxHashSet;
 
 /// `module` is verified, autodiff has run, and nothing calls an entry.
 pub fn lower(module: &IRModule, sources: &Sources, places: Places) -> structured::Module {
-    let lower_function = |source: &ir::Function| {
+    let state = &state::State::new(module);
+    let lower_function = |id: ir::FuncId| {
+        let source = module.function(id);
         let (out, values) = (Builder::new(source.name.clone()), vec![0.into(); source.types.len()]);
-        Lowering { module, source, sources, places, out, values, without_odd_nans: FxHashSet::default(), op_name: "" }
-            .function()
+        Lowering {
+            module,
+            id,
+            state,
+            source,
+            sources,
+            places,
+            out,
+            values,
+            without_odd_nans: FxHashSet::default(),
+            op_name: "",
+            updates_state: false,
+        }
+        .function()
     };
-    structured::Module { functions: module.functions.iter().map(lower_function).collect() }
+    structured::Module { functions: module.ids().map(lower_function).collect() }
 }
 
 /// A check is certain to fail, so the rest of the region never runs. Its shapes may well contradict each other.
@@ -39,6 +54,8 @@ type Lowered<T = Operand> = Result<T, Unreachable>;
 
 struct Lowering<'a> {
     module: &'a IRModule,
+    id: ir::FuncId,
+    state: &'a state::State,
     source: &'a ir::Function,
     sources: &'a Sources,
     places: Places,
@@ -49,11 +66,15 @@ struct Lowering<'a> {
     without_odd_nans: FxHashSet<Operand>,
     /// Of the instruction in hand, for messages.
     op_name: &'static str,
+    /// Whether the instruction in hand stores into state, which must get no NaN but the canonical one.
+    updates_state: bool,
 }
 
 impl Lowering<'_> {
     fn inst(&mut self, inst: &ir::Inst) -> Lowered<Vec<Operand>> {
         (self.out.span, self.op_name) = (inst.span, inst.op.name());
+        self.updates_state =
+            inst.results.first().is_some_and(|&result| self.state.updates.contains(&(self.id, result)));
         let args: Vec<_> = inst.args.iter().map(|arg| self.values[arg.index()]).collect();
         match &inst.op {
             Op::Print { text } => {

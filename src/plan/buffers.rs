@@ -13,7 +13,7 @@ pub fn plan_buffers(plan: &mut Plan) {
         plan.offered = offered(&plan.body, &plan.shapes);
     }
     let params = plan.body.params.clone();
-    Buffers { shapes: &plan.shapes, offered: &plan.offered }.block(&mut plan.body, &params);
+    Buffers { shapes: &plan.shapes }.block(&mut plan.body, &params);
 }
 
 /// The new buffers that an entry returns, at most reshaped.
@@ -42,7 +42,6 @@ fn offered(body: &Block, shapes: &Shapes) -> FxHashMap<Value, usize> {
 
 struct Buffers<'a> {
     shapes: &'a Shapes,
-    offered: &'a FxHashMap<Value, usize>,
 }
 
 impl Buffers<'_> {
@@ -92,7 +91,7 @@ impl Buffers<'_> {
 
     /// The tensors that die in this step, and that `map` reads only where it is about to store.
     fn overwritable(&self, map: &Nest, step: &Step) -> Vec<Value> {
-        if map.known_count(0).is_some_and(|count| count < MIN_OVERWRITTEN) || self.offered.contains_key(&map.target()) {
+        if map.known_count(0).is_some_and(|count| count < MIN_OVERWRITTEN) {
             return Vec::new();
         }
         let fits = |&tensor: &Value| {

@@ -41,6 +41,8 @@ impl Constants<'_> {
         let mut stays = vec![false; body.nodes.len()];
         for (index, (node, dtype)) in body.nodes.iter_mut().enumerate().rev() {
             match node {
+                // `Nest::only_cleans_nans` looks for it.
+                Node::Outer(Operand::Const(constant)) if constant.as_f64().is_nan() => {}
                 Node::Outer(operand) if !stays[index] => self.replace(operand),
                 Node::Apply(ScalarOp::Math(MathFn::Pow), args) => stays[args[1].index()] = true,
                 Node::Apply(ScalarOp::Prim(Prim::Add | Prim::Sub | Prim::Xor | Prim::Select), _) => {}

@@ -37,10 +37,11 @@ pub enum ItemKind {
     Struct(Struct),
     Alias(Alias),
     Const(Const),
-    /// `import "file";`.
+    /// `import "file";` or `import "file" as name;`.
     Import {
         path: String,
         span: Span,
+        name: Option<Ident>,
     },
     /// `import std.a;` or `import std.{a, b};`. Imports of other built-in modules leave nothing in the tree.
     LibraryImport(Vec<Ident>),

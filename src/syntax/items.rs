@@ -82,7 +82,8 @@ impl Parser<'_> {
         } else if !self.eat("import") && !self.eat("use") {
             return self.expected("`fn`, `struct`, `type` or `const`");
         } else if self.kind() == Kind::Text {
-            ItemKind::Import { span: self.span(), path: self.text()? }
+            let (span, path) = (self.span(), self.text()?);
+            ItemKind::Import { span, path, name: self.eat("as").then(|| self.ident("a name")).transpose()? }
         } else {
             let modules = self.built_in_import()?;
             if modules.is_empty() {

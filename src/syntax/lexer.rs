@@ -66,6 +66,10 @@ const KEYWORDS: &[&str] = &[
     "pub", "return", "struct", "true", "while",
 ];
 
+pub fn is_keyword(word: &str) -> bool {
+    KEYWORDS.contains(&word)
+}
+
 #[derive(Clone, Copy, Debug)]
 pub struct Token {
     pub kind: Kind,

@@ -14,7 +14,7 @@ mod statements;
 mod tests;
 mod types;
 
-pub use lexer::unreadable;
+pub use lexer::{is_keyword, unreadable};
 
 use crate::diagnostics::{Diagnostic, FileId, Sources};
 

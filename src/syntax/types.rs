@@ -47,7 +47,11 @@ impl Parser<'_> {
             return self.unsupported("references and pointers");
         }
         let follows_as = self.source(self.previous().span) == "as";
-        let name = self.ident("a type")?.name;
+        let mut name = self.ident("a type")?.name;
+        if !follows_as && self.at(".") && self.peek(1).kind == Kind::Ident {
+            self.advance();
+            name = format!("{name}.{}", self.ident("a type")?.name);
+        }
         match &*name {
             "Tensor" | "tensor" if self.at("<") || (self.at("[") && !self.at_line_break()) => self.tensor_type(),
             // After `as`, a `<` is a comparison.

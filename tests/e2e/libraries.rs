@@ -34,7 +34,7 @@ fn a_library_serves_a_demanding_host() {
     let scenarios = include_str!("libraries/scenarios.c").lines();
     let scenarios: Vec<&str> =
         scenarios.filter_map(|line| line.strip_prefix("    SCENARIO(")?.strip_suffix(");")).collect();
-    assert_eq!(scenarios.len(), 12);
+    assert_eq!(scenarios.len(), 14);
     for scenario in scenarios {
         let finished = run(folder.command(folder.path("a.out"), &[scenario]).env("MIND_NUM_THREADS", "3"));
         assert!(finished.0.status.success(), "{scenario}: {}\n{}", finished.0.status, finished.stderr());
@@ -60,13 +60,6 @@ fn any_names_give_a_header_for_c_and_cpp() {
         );
         run(&mut folder.command(folder.path("a.out"), &[])).succeeds();
     }
-}
-
-#[test]
-fn a_result_whose_shape_depends_on_data_is_refused() {
-    let folder = Folder::with_program("pub fn first(x: Tensor<f32, [n]>, k: i64) -> Tensor { x[0:k] }");
-    folder.mindc(&["case.mind", "--emit=shared", "-o", "libcase.so"]).fails_with(&["`first`", "depends on the data"]);
-    assert!(!folder.path("libcase.so").exists() && !folder.path("libcase.h").exists());
 }
 
 #[test]

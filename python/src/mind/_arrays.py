@@ -36,6 +36,10 @@ def as_array(value: Any) -> Array:
     return np.from_dlpack(value) if hasattr(value, "__dlpack__") else np.asarray(value)
 
 
+def is_tensor(value: Any) -> bool:
+    return isinstance(value, np.ndarray) or hasattr(value, "__dlpack__")
+
+
 def convert(value: Any, dtype: str, name: str) -> Array:
     """Row-major, aligned elements of ``dtype``: the value's own memory if it is already so."""
     array, wanted = as_array(value), DTYPES[dtype]

@@ -1,6 +1,7 @@
 """The folder of compiled libraries. An entry is named ``KEY-DIGEST.so``, after what went in and what came out."""
 
 import contextlib
+import hashlib
 import os
 import re
 import shutil
@@ -13,6 +14,7 @@ from ._image import Image, open_image
 
 DEFAULT_MEGABYTES = 2048
 MAX_ENTRIES = 1000
+DIGEST_DIGITS = 32
 ENTRY = re.compile(r"[0-9a-f]{64}-[0-9a-f]{16,}\.so")
 SCRATCH_PREFIX = "mind-scratch-"
 #: A scratch folder of this age was left by a process that was killed.
@@ -37,7 +39,9 @@ class Cache:
     def find(self, key: str) -> tuple[Path, Image] | None:
         for path in self._folder.glob(f"{key}-*.so"):
             try:
-                image = open_image(path, expected=path.stem.partition("-")[2])
+                if sha256(path)[:DIGEST_DIGITS] != path.stem.partition("-")[2]:
+                    raise ValueError("it is damaged")
+                image = open_image(path)
             except (ValueError, OSError):
                 path.unlink(missing_ok=True)
             else:
@@ -47,7 +51,7 @@ class Cache:
 
     def add(self, key: str, built: Path) -> tuple[Path, Image]:
         image = open_image(built)
-        path = built.replace(self._folder / f"{key}-{image.digest}.so")
+        path = built.replace(self._folder / f"{key}-{sha256(built)[:DIGEST_DIGITS]}.so")
         _mark_used(path)
         self._trim(path)
         return path, image
@@ -74,3 +78,11 @@ def _mark_used(path: Path) -> None:
     """Most file systems are mounted not to record each read."""
     with contextlib.suppress(OSError):
         os.utime(path, ns=(time.time_ns(), path.stat().st_mtime_ns))
+
+
+def sha256(path: Path) -> str:
+    digest = hashlib.sha256()
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            digest.update(block)
+    return digest.hexdigest()

@@ -17,7 +17,7 @@ from typing import Any
 import numpy as np
 
 from ._arrays import as_array, leaves
-from ._cache import Cache
+from ._cache import Cache, sha256
 from ._errors import CompileError
 from ._library import Library, one_or_many
 
@@ -64,7 +64,7 @@ def compile(
         flags += _bind_flags(bind or {}, Path(scratch))
         _run([mindc, file, "--emit=mic3", "-o", str(module), *flags], source)
         processor = _processor() if cpu in (None, "", "native") else ""
-        build = f"{_sha256(module)} {_identity(mindc)} {platform.machine()} {cpu} {processor}"
+        build = f"{sha256(module)} {_identity(mindc)} {platform.machine()} {cpu} {processor}"
         key = hashlib.sha256(build.encode()).hexdigest()
         if not (entry := cache.find(key)):
             # From the module, not the source, so that the library depends on nothing that its key leaves out.
@@ -127,11 +127,3 @@ def _processor() -> str:
     """Code for one processor may not run on another that shares the cache, and is tuned for the wrong one."""
     lines = {line for line in CPU_INFO.read_text().splitlines() if line.startswith(CPU_FIELDS)}
     return "\n".join(sorted(lines)) or platform.node()
-
-
-def _sha256(path: Path) -> str:
-    digest = hashlib.sha256()
-    with path.open("rb") as file:
-        while block := file.read(1 << 20):
-            digest.update(block)
-    return digest.hexdigest()

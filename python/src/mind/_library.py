@@ -3,16 +3,17 @@
 import ctypes
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from ._arrays import DTYPES
+from ._arrays import DTYPES, Array
 from ._calling import caller
 from ._errors import MindError, RunError
 from ._image import SUFFIXES, Image, open_image
+from ._results import Allocated, destinations, writable
 from ._signature import Signature, did_you_mean
 
 
@@ -29,31 +30,68 @@ class Function:
         params = [
             ctypes.c_void_p if p.shape else np.ctypeslib.as_ctypes_type(DTYPES[p.dtype]) for p in signature.params
         ]
-        self._call = caller(call, [*dims, *params, *[ctypes.c_void_p] * len(signature.results)])
+        pointers = sum(1 + port.depends_on_data for port in signature.results)
+        self._call = caller(call, [*dims, *params, *[ctypes.c_void_p] * pointers])
         self._result_shapes = caller(result_shapes, [*dims, ctypes.c_void_p])
+        self._free = _freeing(image, f"{symbol}_free")
+        #: The shapes of the last call's arguments, with the dimensions and the results' shapes that follow from them.
+        self._last_shapes: tuple[object, list[int], list[list[int]]] = (None, [], [])
 
     def __repr__(self) -> str:
         return f"<mind.Function {self._signature}>"
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        """Gives an array, a NumPy scalar, a tuple of them, ``None``, or for a struct a dict by field path."""
-        signature = self._signature
+        """Gives an array, a NumPy scalar, a tuple of them, ``None``, or for a struct a dict by field path.
+
+        ``out`` has arrays for results to go into: one for the first, a tuple with ``None`` for those that are to be
+        new, or a dict by name. One that is also an argument is updated in place.
+        """
+        signature, ports = self._signature, self._signature.results
+        out = None if signature.has_parameter("out") else kwargs.pop("out", None)
         arrays = signature.arrays(args, kwargs)
-        sizes = signature.sizes(arrays)
-        extents = (ctypes.c_int64 * sum(len(port.shape) for port in signature.results))()
-        self._check(self._result_shapes(*sizes, ctypes.addressof(extents)))
-        remaining = iter(extents)
-        results = [np.empty([next(remaining) for _ in port.shape], DTYPES[port.dtype]) for port in signature.results]
-        params = [array.ctypes.data if array.ndim else array.item() for array in arrays]
-        self._check(self._call(*sizes, *params, *[result.ctypes.data for result in results]))
-        values = [result if result.ndim else result[()] for result in results]
+        sizes, shapes = self._shapes(arrays)
+        given = [None] * len(ports) if out is None else destinations(ports, out)
+        results: list[Array | Allocated] = []
+        words = [array.ctypes.data if array.ndim else array.item() for array in arrays]
+        for port, shape, value in zip(ports, shapes, given, strict=True):
+            if value is None and port.depends_on_data:
+                results.append(allocated := Allocated(port))
+                words += allocated.arguments()
+            else:
+                array = np.empty(shape, DTYPES[port.dtype]) if value is None else writable(value, port, shape)
+                results.append(array)
+                words.append(array.ctypes.data)
+        self._check(self._call(*sizes, *words))
+        made = (result.adopt(self._free) if isinstance(result, Allocated) else result for result in results)
+        values = [(new if new.ndim else new[()]) if own is None else own for own, new in zip(given, made, strict=True)]
         if self._is_struct:
-            return {port.name: value for port, value in zip(signature.results, values, strict=True)}
+            return {port.name: value for port, value in zip(ports, values, strict=True)}
         return tuple(values) if len(values) > 1 else next(iter(values), None)
+
+    def _shapes(self, arrays: Sequence[Array]) -> tuple[list[int], list[list[int]]]:
+        key = [array.shape for array in arrays]
+        last, sizes, shapes = self._last_shapes
+        if key != last:
+            ports, sizes = self._signature.results, self._signature.sizes(arrays)
+            extents = (ctypes.c_int64 * sum(len(port.shape) for port in ports))()
+            self._check(self._result_shapes(*sizes, ctypes.addressof(extents)))
+            remaining = iter(extents)
+            shapes = [[next(remaining) for _ in port.shape] for port in ports]
+            self._last_shapes = key, sizes, shapes
+        return sizes, shapes
 
     def _check(self, status: int) -> None:
         if status:
             raise RunError(status, self._last_error().decode(errors="replace"))
+
+
+def _freeing(image: Image, symbol: str) -> Callable[[int], None]:
+    """It keeps the library loaded for as long as a result needs it."""
+
+    def free(address: int) -> None:
+        image.code[symbol](ctypes.c_void_p(address))
+
+    return free
 
 
 class Library:

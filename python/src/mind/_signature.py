@@ -2,18 +2,20 @@
 
 import difflib
 import fnmatch
+import functools
 import json
 import operator
+import os
 import warnings
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from ._arrays import Array, convert, fields, leaves
+from ._arrays import Array, convert, fields, is_tensor, leaves
 from ._errors import ShapeError
 from ._keys import Tree, Unread, segments
 
-#: An extent: a number, ``{"dim": index}`` or ``{"op": name, "args": [a, b]}``.
+#: An extent: a number, ``{"dim": index}`` or ``{"op": name, "args": [a, b]}``. In a result it may also be ``None``.
 Dim = int | dict[str, Any]
 
 MAX_LISTED = 8
@@ -35,6 +37,14 @@ class Port:
     dtype: str
     shape: list[Dim]
 
+    @functools.cached_property
+    def depends_on_data(self) -> bool:
+        return any(map(_is_open, self.shape))
+
+
+#: A last parameter that callers may leave out.
+SEED = Port("random_seed", "i64", [])
+
 
 class Signature:
     def __init__(self, description: bytes, ignore_keys: Sequence[str]) -> None:
@@ -46,6 +56,12 @@ class Signature:
         self._parameters = list(dict.fromkeys(port.name.partition(".")[0] for port in self.params))
         self._tree = Tree.of(port.name for port in self.params)
         self._ignore_keys = ignore_keys
+        self._paths = {port.name for port in self.params}
+        self._has_seed = self.params[-1:] == [SEED]
+        self._required = [port.name for port in self.params[: len(self.params) - self._has_seed]]
+
+    def has_parameter(self, name: str) -> bool:
+        return name in self._tree.fields
 
     def __str__(self) -> str:
         params, results = (", ".join(map(self._describe, ports)) for ports in (self.params, self.results))
@@ -53,13 +69,23 @@ class Signature:
 
     def arrays(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> list[Array]:
         """One array for each port."""
+        # The inputs of a model may have dots in their names, and are given whole.
+        tensors = dict(zip(self._required, args, strict=False)) | dict(kwargs)
+        is_flat = len(tensors) == len(args) + len(kwargs) and self._paths >= tensors.keys() >= set(self._required)
+        if not is_flat or not all(name in self._tree.fields or is_tensor(tensors[name]) for name in self._required):
+            tensors = self._tensors(args, kwargs)
+        if self._has_seed and SEED.name not in tensors:
+            tensors[SEED.name] = int.from_bytes(os.urandom(8), "big", signed=True)
+        return [convert(tensors[port.name], port.dtype, port.name) for port in self.params]
+
+    def _tensors(self, args: Sequence[Any], kwargs: Mapping[str, Any]) -> dict[str, Any]:
+        """Takes structs apart."""
         if len(args) > len(self._parameters):
             raise TypeError(f"{self.name}() takes {len(self._parameters)} arguments, but got {len(args)}")
         given = dict(zip(self._parameters, args, strict=False))
         tensors: dict[str, Any] = {}
         for name, value in kwargs.items():
-            # A model's input may have a dot in its name, and is then given whole.
-            if "." in name and any(port.name == name for port in self.params):
+            if "." in name and name in self._paths:
                 tensors[name] = value
                 continue
             if name not in self._parameters:
@@ -70,17 +96,17 @@ class Signature:
         unread: list[tuple[str, Unread]] = []
         for name, value in given.items():
             unread += self._gather(self._tree.fields[name], name, value, tensors)
-        for port in self.params:
-            if port.name not in tensors:
-                raise TypeError(f"{self.name}() needs a value for `{port.name}`")
+        for path in self._required:
+            if path not in tensors:
+                raise TypeError(f"{self.name}() needs a value for `{path}`")
         if stray := self._list(unread, Unread.STRAY):
             raise TypeError(
                 f"{self.name}() does not read {stray}: add what is missing to the struct, "
                 "or give `compile` or `load` a glob as `ignore_keys`"
             )
         if parts := self._list(unread, Unread.PART_OF_ELEMENT):
-            warnings.warn(f"{self.name}() skips {parts}, which the layers of the program lack", stacklevel=3)
-        return [convert(tensors[port.name], port.dtype, port.name) for port in self.params]
+            warnings.warn(f"{self.name}() skips {parts}, which the layers of the program lack", stacklevel=4)
+        return tensors
 
     def _gather(self, node: Tree, key: str, value: Any, tensors: dict[str, Any]) -> Iterator[tuple[str, Unread]]:
         """Puts the tensors of ``value``, whose own key is ``key``, under their paths, and yields the other keys."""
@@ -140,12 +166,18 @@ class Signature:
         shape = f"[{', '.join(map(self._show, port.shape))}]" if port.shape else ""
         return f"{port.name}: {port.dtype}{shape}"
 
-    def _show(self, dim: Dim) -> str:
+    def _show(self, dim: Dim | None) -> str:
+        if dim is None:
+            return "?"
         if isinstance(dim, int):
             return str(dim)
         if "dim" in dim:
             return self.dims[int(dim["dim"])]
         return OPERATORS[dim["op"]][0].format(*map(self._show, dim["args"]))
+
+
+def _is_open(dim: Dim | None) -> bool:
+    return dim is None or (isinstance(dim, dict) and any(map(_is_open, dim.get("args", ()))))
 
 
 def evaluate(dim: Dim, known: Mapping[int, int]) -> int | None:

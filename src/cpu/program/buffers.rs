@@ -6,7 +6,7 @@
 use super::Emitter;
 use crate::cpu::launch::allocate;
 use crate::cpu::runtime::Service;
-use crate::cpu::runtime::abi::{CAPACITY_OFFSET, REFERENCES_OFFSET};
+use crate::cpu::runtime::abi::{CAPACITY_OFFSET, LENT, REFERENCES_OFFSET, SIZE_OFFSET};
 use crate::forms::lir::{Address, Builder, Operand, Ty};
 use crate::ir::Value;
 
@@ -18,11 +18,17 @@ impl Emitter<'_> {
 
     /// Gives a tensor a buffer with no elements in it yet.
     pub(super) fn allocate(&mut self, b: &mut Builder, tensor: Value) {
-        let (unit, context, bytes) = (self.scope.unit, self.context, self.scope.bytes(b, tensor, 0));
         self.alone.insert(tensor);
+        let (owner, data) = self.new_buffer(b, tensor);
+        self.bind(tensor, owner, data);
+    }
+
+    /// The owner and the data: the caller's memory if that is on offer.
+    fn new_buffer(&self, b: &mut Builder, tensor: Value) -> (Operand, Operand) {
+        let (unit, context, bytes) = (self.scope.unit, self.context, self.scope.bytes(b, tensor, 0));
         let Some(slot) = self.offers.get(&tensor).copied() else {
             let block = allocate(b, unit, context, bytes);
-            return self.bind(tensor, block, block);
+            return (block, block);
         };
         let (room, offered) = (b.load(Ty::I64, slot), b.load(Ty::I64, Address { offset: slot.offset + 8, ..slot }));
         let (owner, data, is_too_small) = (b.copy(0), b.copy(offered), b.lt(room, bytes));
@@ -31,25 +37,54 @@ impl Emitter<'_> {
             b.set(owner, block);
             b.set(data, block);
         });
-        self.bind(tensor, owner.into(), data.into());
+        (owner.into(), data.into())
     }
 
-    /// Gives `tensor` the buffer of `old` if that is safe and nothing else refers to it, and else a new one.
+    /// Gives `tensor` the buffer of `old` if that is safe, nothing else refers to it, and the caller offers none.
     pub(super) fn allocate_over(&mut self, b: &mut Builder, tensor: Value, old: Value, is_safe: Operand) {
-        let (owner, data) = (self.owners[&old], self.scope.get(old));
-        let (block, is_whole) = (b.copy(owner), b.eq(owner, data));
-        let conditions = [is_safe, is_whole, can_overwrite(b, owner, data, None)];
+        let (owner, data) = (b.copy(self.owners[&old]), b.copy(self.scope.get(old)));
+        let (is_whole, is_lent) = (b.eq(owner, data), is_lent(b, owner.into()));
+        let has_no_offer = self.offers.get(&tensor).map_or(Operand::Const(true.into(), 1), |&slot| {
+            let room = b.load(Ty::I64, slot);
+            b.eq(room, 0)
+        });
+        let conditions =
+            [is_safe, has_no_offer, b.or(is_whole, is_lent), can_overwrite(b, owner.into(), data.into(), None)];
         let is_free = b.all(conditions);
         b.if_else(
             is_free,
-            |b| add_reference(b, owner),
+            |b| add_reference(b, owner.into()),
             |b| {
-                let bytes = self.scope.bytes(b, tensor, 0);
-                let new = allocate(b, self.scope.unit, self.context, bytes);
-                b.set(block, new);
+                let (new_owner, new_data) = self.new_buffer(b, tensor);
+                b.set(owner, new_owner);
+                b.set(data, new_data);
             },
         );
-        self.bind(tensor, block.into(), block.into());
+        self.bind(tensor, owner.into(), data.into());
+    }
+
+    /// Gives `result` the very buffer of a parameter that is lent, and else has `compute` make it.
+    pub(super) fn keep_if_lent(
+        &mut self,
+        b: &mut Builder,
+        [param, result]: [Value; 2],
+        compute: impl FnOnce(&mut Self, &mut Builder),
+    ) {
+        let (owner, data) = (b.copy(self.owners[&param]), b.copy(self.scope.get(param)));
+        let [old_bytes, new_bytes] = [param, result].map(|tensor| self.scope.bytes(b, tensor, 0));
+        let (is_lent, is_all) = (is_lent(b, owner.into()), b.eq(old_bytes, new_bytes));
+        let is_kept = b.and(is_lent, is_all);
+        b.if_else(
+            is_kept,
+            |b| add_reference(b, owner.into()),
+            |b| {
+                compute(self, b);
+                b.set(owner, self.owners[&result]);
+                b.set(data, self.scope.get(result));
+            },
+        );
+        self.alone.remove(&result);
+        self.bind(result, owner.into(), data.into());
     }
 
     /// A reference to a tensor's owner: its own if this is its last use, else a new one.
@@ -82,6 +117,15 @@ fn add_reference(b: &mut Builder, owner: Operand) {
         let more = b.add(count, 1);
         b.store(references, more);
     });
+}
+
+fn is_lent(b: &mut Builder, owner: Operand) -> Operand {
+    let (size, is_counted) = (b.copy(0), b.ne(owner, 0));
+    b.if_then(is_counted, |b| {
+        let stored = b.load(Ty::I64, Address::new(owner, SIZE_OFFSET));
+        b.set(size, stored);
+    });
+    b.eq(size, LENT)
 }
 
 /// Whether the one reference to `owner` is ours, and it has room for `bytes` from `data` on.

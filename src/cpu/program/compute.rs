@@ -27,10 +27,21 @@ impl Emitter<'_> {
             self.scope.values.insert(results[0], value);
             return;
         }
-        if let Some(tensor) = step.overwrites {
-            self.allocate_over(b, stages[stages.len() - 1].target(), tensor, Operand::Const(true.into(), 1));
+        let compute = |emitter: &mut Self, b: &mut Builder| {
+            if let Some(tensor) = step.overwrites {
+                emitter.allocate_over(b, stages[stages.len() - 1].target(), tensor, Operand::Const(true.into(), 1));
+            }
+            emitter.compute(b, results, |emitter, b| {
+                launch_stages(b, &emitter.scope, emitter.context, stages, shared_axes)
+            });
+        };
+        // State that stays where it is does not leave the program, so its NaNs may stay as they are.
+        match stages {
+            [nest] if let Some(param) = nest.only_cleans_nans().filter(|source| self.inputs.contains(source)) => {
+                self.keep_if_lent(b, [param, nest.target()], compute)
+            }
+            _ => compute(self, b),
         }
-        self.compute(b, results, |emitter, b| launch_stages(b, &emitter.scope, emitter.context, stages, shared_axes));
     }
 
     pub(super) fn product(&mut self, b: &mut Builder, product: &Product, step: &Step) {

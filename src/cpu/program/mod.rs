@@ -63,6 +63,8 @@ struct Emitter<'a> {
     scope: Scope<'a>,
     name: &'a str,
     context: Operand,
+    /// The parameters, if it is an entry.
+    inputs: FxHashSet<Value>,
     /// Of each tensor.
     owners: FxHashMap<Value, Operand>,
     /// The tensors whose references the step in hand must pass on or drop.
@@ -89,6 +91,7 @@ fn function(plan: &Plan, index: usize, is_recursive: bool, unit: &Unit) -> lir::
         scope,
         name: &plan.name,
         context,
+        inputs: plan.signature.iter().flat_map(|_| plan.body.params.iter().copied()).collect(),
         owners: FxHashMap::default(),
         dying: IndexSet::default(),
         alone: FxHashSet::default(),

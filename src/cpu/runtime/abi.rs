@@ -10,12 +10,15 @@
 //!   The entry takes over one reference to each parameter's owner, and hands one over for each result's.
 //! - On the way in, a result's slot offers a place for it: `data` is a buffer of `owner` bytes that overlaps no
 //!   parameter and no other result, or both are 0. The entry may leave the result there or anywhere else.
-//! - Results hold no NaN but the canonical one.
+//! - Results hold no NaN but the canonical one, except where lent memory had another and has not been written.
 //! - An entry that fails releases nothing. Its caller frees every block of the context.
 //!
 //! # Blocks
 //!
 //! A block's address is aligned to 64, with its header just in front. Only the context's own thread touches a header.
+//!
+//! A caller lends a parameter's memory by giving it an owner that is only a header, with the size [`LENT`] and a
+//! capacity that reaches from there to the end of that memory. The entry may then write there, as in any other block.
 
 use crate::forms::lir;
 use crate::ir::{Port, Signature, named_enum};
@@ -26,6 +29,9 @@ use std::fmt;
 pub const REFERENCES_OFFSET: i32 = -8;
 /// From a block's address to the number of bytes that it has room for.
 pub const CAPACITY_OFFSET: i32 = -16;
+/// From a block's address to its size in the heap.
+pub const SIZE_OFFSET: i32 = -24;
+pub const LENT: i64 = i64::MAX;
 
 /// [`Service::ClaimRows`] takes fewer rows than this, and gives at most so many at a time: whole tiles of every height.
 pub const MAX_BALANCED_ROWS: i64 = (1 << ROW_BITS) - 1;

@@ -3,7 +3,6 @@
 pub mod header;
 
 use super::abi::Entry;
-use super::table::type_text;
 use crate::diagnostics::Diagnostic;
 use crate::forms::symbols::Names;
 use crate::ir::{Dim, DimOp, Port, Signature};
@@ -16,17 +15,20 @@ pub struct Symbols {
     pub result_shapes: String,
     pub last_error: String,
     pub signature: String,
+    /// Only an entry that allocates a result has it.
+    pub free: Option<String>,
 }
 
 impl Symbols {
-    pub fn of(entry: &str) -> Symbols {
-        Symbols::with_prefix(Names::DEFAULT_PREFIX, entry)
+    pub fn of(entry: &str, signature: &Signature) -> Symbols {
+        Symbols::with_prefix(Names::DEFAULT_PREFIX, entry, signature)
     }
 
-    fn with_prefix(prefix: &str, entry: &str) -> Symbols {
+    fn with_prefix(prefix: &str, entry: &str, signature: &Signature) -> Symbols {
+        let free = signature.results.iter().any(Port::depends_on_data).then(|| format!("{prefix}_{entry}_free"));
         let [call, result_shapes, last_error, signature] =
             ["", "_result_shapes", "_last_error", "_signature"].map(|suffix| format!("{prefix}_{entry}{suffix}"));
-        Symbols { call, result_shapes, last_error, signature }
+        Symbols { call, result_shapes, last_error, signature, free }
     }
 }
 
@@ -37,16 +39,8 @@ pub fn check(entries: &[Entry]) -> Result<(), Diagnostic> {
         if !name.chars().all(unicode_ident::is_xid_continue) {
             return Err(Diagnostic::plain(format!("the entry {name:?} has a name that C cannot spell")));
         }
-        if let Some(port) = signature.results.iter().find(|port| port.shape.iter().any(depends_on_data)) {
-            let (path, ty) = (&port.path, type_text(signature, port));
-            return Err(Diagnostic::plain(format!(
-                "`{name}` cannot be in a C library: a result's shape depends on the data"
-            ))
-            .note(format!("`{path}` is {ty}, and a C caller allocates every result before the call"))
-            .note("return a tensor of the greatest size, and its used length beside it"));
-        }
-        let Symbols { call, result_shapes, last_error, signature } = Symbols::of(name);
-        for symbol in [call, result_shapes, last_error, signature] {
+        let Symbols { call, result_shapes, last_error, signature, free } = Symbols::of(name, signature);
+        for symbol in [call, result_shapes, last_error, signature].into_iter().chain(free) {
             if let Some(other) = owners.insert(symbol.clone(), name) {
                 let message = format!("the entries `{other}` and `{name}` both need the C name `{symbol}`");
                 return Err(Diagnostic::plain(message).note("rename one of them"));
@@ -54,14 +48,6 @@ pub fn check(entries: &[Entry]) -> Result<(), Diagnostic> {
         }
     }
     Ok(())
-}
-
-fn depends_on_data(dim: &Dim) -> bool {
-    match dim {
-        Dim::Unknown => true,
-        Dim::Binary(_, a, b) => depends_on_data(a) || depends_on_data(b),
-        Dim::Const(_) | Dim::Name(_) => false,
-    }
 }
 
 pub fn signature_json(name: &str, signature: &Signature) -> String {

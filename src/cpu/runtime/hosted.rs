@@ -1,8 +1,9 @@
 //! Calls an entry of [`Form::Hosted`](super::Form::Hosted) code that this process has loaded.
 
-use super::abi::slot_words;
+use super::abi::{LENT, slot_words};
 use crate::diagnostics::{Code, RunError, Span};
 use crate::ir::{DType, Port, Scalar, Signature, Tensor};
+use bytes::Bytes;
 use std::io::Write;
 
 /// The exported symbol of the entry with this name in the source.
@@ -48,24 +49,46 @@ struct Request<'a, 'w> {
 struct Call<'a, 'w> {
     ports: &'a [Port],
     results: *const i64,
+    lent: &'a [Bytes],
     stdout: &'a mut (dyn Write + Send + 'w),
     outcome: Result<Vec<Tensor>, RunError>,
 }
 
 /// Runs an entry on the inputs where they lie. What it prints goes to `stdout`.
+/// An input whose elements no other tensor shares is lent, and may become a result.
 ///
 /// # Safety
 /// `code` is the address of an entry's [`symbol`] in loaded code, and `signature` is that entry's.
 pub unsafe fn call(
     code: *const u8,
     signature: &Signature,
-    inputs: &[Tensor],
+    inputs: Vec<Tensor>,
     stdout: &mut (dyn Write + Send),
 ) -> Result<Vec<Tensor>, RunError> {
-    let mut params = param_slots(&signature.params, inputs)?;
+    check_inputs(&signature.params, &inputs)?;
+    let mut headers = vec![[0; 4]; inputs.len()];
+    let (mut params, mut lent, mut borrowed) = (Vec::new(), Vec::new(), Vec::new());
+    for (input, header) in inputs.into_iter().zip(&mut headers) {
+        if let Some(scalar) = input.as_scalar() {
+            params.push(scalar.bits as i64);
+            continue;
+        }
+        let shape = input.shape().to_vec();
+        match input.into_bytes().try_into_mut() {
+            Ok(mut bytes) => {
+                params.extend(lend(&mut bytes, header));
+                lent.push(bytes.freeze());
+            }
+            Err(bytes) => {
+                params.extend([0, bytes.as_ptr() as i64]);
+                borrowed.push(bytes);
+            }
+        }
+        params.extend(shape);
+    }
     let mut result_slots = vec![0; signature.results.iter().map(slot_words).sum()];
     let results = result_slots.as_mut_ptr();
-    let mut call = Call { ports: &signature.results, results, stdout, outcome: Err(out_of_memory()) };
+    let mut call = Call { ports: &signature.results, results, lent: &lent, stdout, outcome: Err(out_of_memory()) };
     let mut site = std::ptr::null();
     let request =
         Request { params: params.as_mut_ptr(), results, call: &raw mut call, write, finish, site: &raw mut site };
@@ -84,24 +107,26 @@ fn out_of_memory() -> RunError {
 }
 
 /// Generated code trusts the dtypes, the ranks and the constant extents, so they are checked here.
-fn param_slots(ports: &[Port], inputs: &[Tensor]) -> Result<Vec<i64>, RunError> {
+fn check_inputs(ports: &[Port], inputs: &[Tensor]) -> Result<(), RunError> {
     let mismatch = |message: String| Err(RunError::new(Code::OUT_OF_BOUNDS, message));
     if ports.len() != inputs.len() {
         return mismatch(format!("the entry takes {} inputs, but was given {}", ports.len(), inputs.len()));
     }
-    let mut slots = Vec::new();
     for (port, input) in ports.iter().zip(inputs) {
         let declared = port.shape.iter().map(|dim| dim.evaluate(&[])).collect::<Vec<_>>();
         let declared = crate::ir::Type::new(port.dtype, declared);
         if !input.ty().refines(&declared) {
             return mismatch(format!("`{}` must be {declared}, but is {}", port.path, input.ty()));
         }
-        match input.as_scalar() {
-            Some(scalar) => slots.push(scalar.bits as i64),
-            None => slots.extend([0, input.bytes().as_ptr() as i64].iter().chain(input.shape())),
-        }
     }
-    Ok(slots)
+    Ok(())
+}
+
+/// Fills the header of a lent block, and gives the owner and the data of its slot.
+fn lend(bytes: &mut [u8], header: &mut [i64; 4]) -> [i64; 2] {
+    let (owner, data) = (header.as_ptr_range().end as i64, bytes.as_mut_ptr() as i64);
+    *header = [0, LENT, data + bytes.len() as i64 - owner, 1];
+    [header.as_mut_ptr_range().end as i64, data]
 }
 
 /// Gives 0, or a negated `errno`.
@@ -125,7 +150,7 @@ unsafe extern "C" fn finish(call: *mut Call, status: i64, message: *const u8, le
             unsafe {
                 let slot = std::slice::from_raw_parts(next, slot_words(port));
                 next = next.add(slot.len());
-                copy_result(port.dtype, slot)
+                take_result(port.dtype, slot, call.lent)
             }
         };
         call.ports.iter().map(&mut take).collect()
@@ -137,11 +162,14 @@ unsafe extern "C" fn finish(call: *mut Call, status: i64, message: *const u8, le
 
 /// # Safety
 /// `slot` is a scalar, or describes a live tensor.
-unsafe fn copy_result(dtype: DType, slot: &[i64]) -> Result<Tensor, RunError> {
+unsafe fn take_result(dtype: DType, slot: &[i64], lent: &[Bytes]) -> Result<Tensor, RunError> {
     let [_owner, data, shape @ ..] = slot else {
         return Ok(Scalar::from_bits(dtype, slot[0] as u64).into());
     };
     let size = shape.iter().fold(dtype.size(), |size, &extent| size.wrapping_mul(extent as usize));
+    if let Some(bytes) = lent.iter().find(|bytes| (bytes.as_ptr() as i64, bytes.len()) == (*data, size)) {
+        return Tensor::from_bytes(dtype, shape.to_vec(), bytes.clone()).ok_or_else(out_of_memory);
+    }
     let mut bytes = Vec::new();
     if size > 0 {
         bytes.try_reserve_exact(size).map_err(|_| out_of_memory())?;

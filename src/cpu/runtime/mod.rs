@@ -104,7 +104,7 @@ fn files(form: Form, arch: Arch) -> Vec<(&'static str, &'static str)> {
             "executable/number",
             "executable/output"
         ],
-        Form::Library => files!["platform/libc", "library"],
+        Form::Library => files!["platform/libc", "library", "overlaps"],
         Form::Hosted => files!["platform/libc", "hosted"],
     };
     [common, system, arch, form].concat()
@@ -120,6 +120,7 @@ fn constants(generated: &lir::Module, entries: &[Entry], target: &Target) -> Vec
         ("TAKES_INPUTS", entries.iter().any(|entry| !entry.signature.params.is_empty()).into()),
         ("DEEPEST_CHAIN", stack::deepest_chain(generated) as i64),
         ("MAX_CALL_DEPTH", MAX_CALL_DEPTH),
+        ("LENT", abi::LENT),
         ("ROW_BITS", abi::ROW_BITS),
         ("MAX_CLAIMED_ROWS", abi::MAX_CLAIMED_ROWS),
         ("MAX_RANK", MAX_RANK as i64),

@@ -6,8 +6,8 @@ use crate::ir::{Dim, DimOp, Port, Signature};
 /// The values of `Dim.kind`, by their names in the runtime.
 pub const DIM_KINDS: [&str; 8] =
     ["DIM_CONST", "DIM_NAME", "DIM_UNKNOWN", "DIM_ADD", "DIM_SUB", "DIM_MUL", "DIM_DIV", "DIM_MAX"];
-const TABLE_WORDS: usize = 7;
-const PORT_WORDS: usize = 6;
+const TABLE_WORDS: usize = 8;
+const PORT_WORDS: usize = 8;
 /// Far more than any machine maps, and small enough for the runtime to add to.
 const MOST_STACK: u64 = 1 << 46;
 
@@ -26,6 +26,11 @@ pub fn recursion_stack(entry: &Entry) -> i64 {
     entry.recursion_stack.map_or(0, |bytes| bytes.clamp(1, MOST_STACK) as i64)
 }
 
+/// A result that the library allocates has a second one, for its extents.
+pub fn c_arguments(port: &Port) -> usize {
+    1 + usize::from(port.depends_on_data())
+}
+
 pub fn encode(entry: &Entry) -> Vec<u8> {
     let signature = &entry.signature;
     let ports: Vec<&Port> = signature.params.iter().chain(&signature.results).collect();
@@ -35,6 +40,7 @@ pub fn encode(entry: &Entry) -> Vec<u8> {
     let head: [i64; TABLE_WORDS] = [
         names.len() as i64,
         signature.params.len() as i64,
+        signature.params.len() as i64 - i64::from(signature.params.last().is_some_and(Port::is_seed)),
         ports.len() as i64,
         slot_bytes(&signature.params) + slot_bytes(&signature.results),
         slot_bytes(&signature.params),
@@ -42,7 +48,7 @@ pub fn encode(entry: &Entry) -> Vec<u8> {
         table.append(names),
     ];
     table.0[..TABLE_WORDS].copy_from_slice(&head);
-    let mut slot = 0;
+    let (mut slot, mut argument) = (0, signature.dims.len());
     for (index, port) in ports.into_iter().enumerate() {
         let shape: Vec<i64> = port.shape.iter().flat_map(|dim| table.dim(dim)).collect();
         let words: [i64; PORT_WORDS] = [
@@ -52,9 +58,12 @@ pub fn encode(entry: &Entry) -> Vec<u8> {
             table.text(&port.path),
             table.text(&type_text(signature, port)),
             table.append(shape),
+            argument as i64,
+            port.depends_on_data().into(),
         ];
         table.0[TABLE_WORDS + PORT_WORDS * index..][..PORT_WORDS].copy_from_slice(&words);
         slot += 8 * slot_words(port) as i64;
+        argument += c_arguments(port);
     }
     table.0.into_iter().flat_map(i64::to_le_bytes).collect()
 }

@@ -104,13 +104,14 @@ pub fn add_hosted(compiler: &mut Compiler, entry: &Entry) {
 }
 
 pub fn add_c_functions(compiler: &mut Compiler, entry: &Entry) {
-    let (signature, symbols) = (&entry.signature, Symbols::of(&entry.name));
+    let (signature, symbols) = (&entry.signature, Symbols::of(&entry.name, &entry.signature));
     let table = add_table(compiler, entry);
     let dims = vec![DType::I64; signature.dims.len()];
 
     let by_value = |port: &Port| if port.shape.is_empty() { port.dtype } else { DType::I64 };
     let params = dims.iter().copied().chain(signature.params.iter().map(by_value));
-    let params: Vec<DType> = params.chain(signature.results.iter().map(|_| DType::I64)).collect();
+    let params: Vec<DType> =
+        params.chain(vec![DType::I64; signature.results.iter().map(table::c_arguments).sum()]).collect();
     Wrapper::new(compiler, &symbols.call, &params, Some(DType::I32)).serve(table, Some(entry));
 
     let params = [dims, vec![DType::I64]].concat();
@@ -122,6 +123,12 @@ pub fn add_c_functions(compiler: &mut Compiler, entry: &Entry) {
     let mut describe = Wrapper::new(compiler, &symbols.signature, &[], Some(DType::I64));
     let json = describe.string(&c_interface::signature_json(&entry.name, signature));
     describe.finish(Linkage::Exported, json);
+
+    if let Some(name) = &symbols.free {
+        let free = Wrapper::new(compiler, name, &[DType::I64], None);
+        let result = free.builder.param(0).into();
+        free.forward(Linkage::Exported, "library_free", &[result]);
+    }
 }
 
 /// What `--help` prints after the program's name.

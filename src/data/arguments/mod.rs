@@ -94,8 +94,11 @@ impl<'a> Matcher<'a> {
     }
 
     fn split<'t>(&self, argument: &'t str) -> Result<(Option<&'t str>, &'t str), Diagnostic> {
+        let mut splits = argument.match_indices('=').map(|(at, _)| (&argument[..at], &argument[at + 1..]));
+        if let Some((name, value)) = splits.find(|(name, _)| !self.under(name).is_empty()) {
+            return Ok((Some(name), value));
+        }
         match argument.split_once('=') {
-            Some((name, value)) if !self.under(name).is_empty() => Ok((Some(name), value)),
             Some((name, _)) if !Path::new(argument).exists() => {
                 let paths = self.ports.iter().map(|port| port.path.as_str());
                 Err(Diagnostic::plain(format!("there is no parameter `{name}`"))
@@ -113,8 +116,16 @@ impl<'a> Matcher<'a> {
                 Diagnostic::plain(format!("say which parameter {} is for, as NAME=VALUE", excerpt(value)))
                     .note(format!("the parameters are {}", list(self.parameters())))
             };
-            return if self.ports.len() == 1 { Ok(0) } else { Err(error()) };
+            return match self.ports {
+                [_] => Ok(0),
+                [_, last] if last.is_seed() => Ok(0),
+                _ => Err(error()),
+            };
         };
+        // A model may have both `x` and `x.1`.
+        if let Some(index) = self.ports.iter().position(|port| port.path == name) {
+            return Ok(index);
+        }
         match self.under(name)[..] {
             [(index, _)] => Ok(index),
             ref parts => {

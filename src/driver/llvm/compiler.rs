@@ -48,22 +48,17 @@ impl Compiler<'_> {
     }
 
     /// Optimised LLVM IR.
-    pub fn llvm_ir(&self, form: Form, names: Names) -> Result<String, Diagnostic> {
-        self.text(form, names, |generator| Ok(generator.module.print_to_string().to_string()))
+    pub fn llvm_ir(&self, names: Names) -> Result<String, Diagnostic> {
+        self.text(names, |generator| Ok(generator.module.print_to_string().to_string()))
     }
 
-    pub fn assembly(&self, form: Form, names: Names) -> Result<String, Diagnostic> {
-        let text = self.text(form, names, |generator| self.emit(generator, FileType::Assembly))?;
+    pub fn assembly(&self, names: Names) -> Result<String, Diagnostic> {
+        let text = self.text(names, |generator| self.emit(generator, FileType::Assembly))?;
         Ok(String::from_utf8_lossy(&text).into_owned())
     }
 
-    fn text<T>(
-        &self,
-        form: Form,
-        names: Names,
-        finish: impl FnOnce(&Generator) -> Result<T, Diagnostic>,
-    ) -> Result<T, Diagnostic> {
-        self.generate(Goal { form, ..Goal::LIBRARY_TEXT }, |generator, mut generated| {
+    fn text<T>(&self, names: Names, finish: impl FnOnce(&Generator) -> Result<T, Diagnostic>) -> Result<T, Diagnostic> {
+        self.generate(Goal::LIBRARY_TEXT, |generator, mut generated| {
             exports::rename(&generator.module, &mut generated.exports, names)?;
             finish(generator)
         })
@@ -176,7 +171,7 @@ impl Loaded {
     pub fn run(
         &self,
         entry: &str,
-        inputs: &[Tensor],
+        inputs: Vec<Tensor>,
         stdout: &mut (dyn Write + Send),
     ) -> Result<Vec<Tensor>, RunError> {
         let Some((_, signature, address)) = self.entries.iter().find(|(name, ..)| name == entry) else {

@@ -7,7 +7,7 @@ mod stages;
 #[cfg(test)]
 mod tests;
 
-use super::emit::{Job, assembly_form};
+use super::emit::Job;
 use super::output::Output;
 use super::stages::Watch;
 use super::{Emit, Listener, Machine, Result, Session};
@@ -30,8 +30,8 @@ pub fn emit(session: &mut Session, job: Job) -> Result<Output> {
         let binary = match kind {
             Emit::Mlir => return compiler.dialect(emission.locations).map(text),
             Emit::Linalg => return compiler.linalg(emission.locations).map(text),
-            Emit::Llvm => return compiler.llvm_ir(assembly_form(module), names).map(text),
-            Emit::Asm => return compiler.assembly(assembly_form(module), names).map(text),
+            Emit::Llvm => return compiler.llvm_ir(names).map(text),
+            Emit::Asm => return compiler.assembly(names).map(text),
             Emit::Obj => Binary::Object,
             Emit::Static => Binary::Static,
             Emit::Shared => Binary::Shared,

@@ -127,7 +127,7 @@ fn a_big_constant_stays_where_it_is() {
     let compiler = Compiler { module: &module, sources: &sources, machine: &machine, watch: Watch::NONE };
     let pieces = compiler.binary(Binary::Static, None).unwrap();
     assert_eq!(pieces.iter().filter(|piece| piece.as_ptr() == weights.bytes().as_ptr()).count(), 1);
-    assert_eq!(compiler.load().unwrap().run("weights", &[], &mut Vec::new()).unwrap(), [weights]);
+    assert_eq!(compiler.load().unwrap().run("weights", Vec::new(), &mut Vec::new()).unwrap(), [weights]);
 }
 
 #[test]

@@ -1,7 +1,7 @@
 //! The form that every computation on tensors takes in a plan, and what can be told from its body.
 
 use crate::forms::structured::{Body, BodyBuilder, Generic, Index, Kind, Node, NodeId, Operand, Order, ScalarOp};
-use crate::ir::{DType, Value};
+use crate::ir::{Compare, DType, Value};
 use crate::numerics::{MathFn, Prim};
 use std::ops::Range;
 
@@ -143,6 +143,19 @@ impl Nest {
     /// Whether it only rearranges one tensor.
     pub fn is_view(&self) -> bool {
         matches!(self.kind, Kind::Map(value) if self.is_affine_load(value)) && self.reads().len() == 1
+    }
+
+    /// The tensor that it copies in order, changing nothing but what kind of NaN an element is.
+    pub fn only_cleans_nans(&self) -> Option<Value> {
+        let Kind::Map(root) = self.kind else { return None };
+        let Node::Apply(ScalarOp::Prim(Prim::Select), args) = self.body.node(root) else { return None };
+        let (test, nan, element) = (args[0], args[1], args[2]);
+        let (tensor, indices) = self.load(element)?;
+        let is_test = matches!(self.body.node(test), Node::Apply(ScalarOp::Prim(Prim::Compare(Compare::Ne)), sides) if sides[..] == [element; 2]);
+        let moving =
+            indices.iter().filter(|index| !matches!(index, Index::At(at) if self.body.constant(*at).is_some()));
+        let is_in_order = moving.copied().eq(self.long_axes(0..self.rank).into_iter().map(Index::Whole));
+        (is_test && is_in_order && self.body.constant(nan)?.as_f64().is_nan()).then_some(tensor)
     }
 
     /// Whether running on past the end of `inner` is the same as taking a step along `outer`, for every address.

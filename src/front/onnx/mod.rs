@@ -9,6 +9,7 @@ mod ops;
 mod proto;
 mod support;
 mod tensors;
+mod trainable;
 mod weights;
 
 pub use model::Model;

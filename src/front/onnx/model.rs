@@ -7,7 +7,7 @@ use super::support::{Functions, standard_opset};
 use super::tensors::{Emitter, Val, int};
 use super::{ops, proto, weights};
 use crate::diagnostics::Code;
-use crate::ir::{Dim, IRModule, MAX_RANK, Op, Port, Signature, Size, Symbolic, Tensor, Type, show_shape};
+use crate::ir::{DType, Dim, IRModule, MAX_RANK, Op, Port, Signature, Size, Symbolic, Tensor, Type, show_shape};
 use bytes::Bytes;
 use indexmap::{IndexMap, IndexSet};
 use prost::Message;
@@ -18,8 +18,8 @@ use serde_json::{Map, Value, json};
 const MAX_BYTES: usize = i32::MAX as usize;
 
 pub struct Model {
-    graph: proto::Graph,
-    rest: proto::Model,
+    pub(super) graph: proto::Graph,
+    pub(super) rest: proto::Model,
 }
 
 impl Model {
@@ -115,6 +115,14 @@ impl Model {
             signature.results.push(Port { path, dtype: result.dtype(), shape: result.shape.iter().map(dim).collect() });
         }
         let values = results.iter().map(|result| Ok(result.shaped()?.value)).collect::<Result<_>>()?;
+        if let Some(seed) = emitter.seed() {
+            let mut path = Port::SEED.to_owned();
+            while signature.params.iter().any(|port| port.path == path) {
+                path.push('_');
+            }
+            signature.params.push(Port { path, dtype: DType::I64, shape: Vec::new() });
+            emitter.builder().region().params.push(seed);
+        }
         let function = crate::ir::Function { signature: Some(signature), ..emitter.into_builder().finish(values) };
         Ok(IRModule { functions: vec![function] })
     }

@@ -96,6 +96,30 @@ static void overlapping(void) {
     CHECK(mind_differences(4, b, b + 1) == 0 && b[1] == 3 && b[2] == 5 && b[3] == 7);
 }
 
+static void allocated(void) {
+    float x[] = {1, 2, 3}, *front = NULL, *back = NULL;
+    int64_t shapes[3];
+    CHECK(mind_cut_result_shapes(3, shapes) == 0 && shapes[0] == -1 && shapes[1] == 3 && shapes[2] == -1);
+    CHECK(mind_cut(3, x, 4, &front, shapes, x, &back, shapes + 2) == 6001 && !front && !back);
+    CHECK(mind_cut(3, x, 1, &front, NULL, x, &back, shapes + 2) == 6001 && strstr(mind_cut_last_error(), "null"));
+    x[0] = 1, x[1] = 2, x[2] = 3;
+    CHECK(mind_cut(3, x, 1, &front, shapes, x, &back, shapes + 2) == 0 && shapes[0] == 1 && shapes[2] == 2);
+    CHECK(front[0] == 1 && back[0] == 2 && back[1] == 3 && x[0] == -1 && x[2] == -3);
+    mind_cut_free(front);
+    mind_cut_free(back);
+    mind_cut_free(NULL);
+}
+
+/* A step that touches more than the first page of its state faults here. */
+static void in_place(void) {
+    enum { N = 1 << 20, PAGE = 1 << 16 };
+    float *log = mmap(NULL, 4 * N, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), last;
+    CHECK(log != MAP_FAILED && mprotect(log, PAGE, PROT_READ | PROT_WRITE) == 0);
+    for (int at = 1; at < 100; at += 3) CHECK(mind_record(N, log, at, 3, log, &last) == 0 && last == at);
+    CHECK(log[99] == 99 && log[100] == 0);
+    CHECK(mind_record(4, log, 1, 1, log + 1, &last) == 0 && log[0] == 0 && log[1] == 0 && log[2] == 1 && log[4] == 3);
+}
+
 static void *call_often(void *argument) {
     float x[] = {1, 2}, y;
     char name[32];
@@ -213,6 +237,8 @@ int main(int argc, char **argv) {
     SCENARIO(unaligned);
     SCENARIO(end_of_memory);
     SCENARIO(overlapping);
+    SCENARIO(allocated);
+    SCENARIO(in_place);
     SCENARIO(concurrent);
     SCENARIO(forked);
     SCENARIO(errors);

@@ -89,7 +89,6 @@ fn entries_that_c_cannot_call_are_refused() {
         change(&mut program.entries);
         link(program, Form::Library, &Target::AVX2, None).unwrap_err().message
     };
-    assert!(refusal(|entries| entries[0].signature.results[0].shape[0] = Dim::Unknown).contains("depends on the data"));
     assert!(refusal(|entries| entries[0].name = "f(); int g".into()).contains("C cannot spell"));
     let clash = refusal(|entries| entries.push(Entry { name: "f_signature".into(), ..entries[0].clone() }));
     assert!(clash.contains("both need the C name `mind_f_signature`"));

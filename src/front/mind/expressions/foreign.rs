@@ -7,8 +7,8 @@ use crate::front::mind::tensors::body::Draft;
 use crate::front::mind::tensors::conform::Mode;
 use crate::front::mind::values::outcome::{Lowered, Stop};
 use crate::front::mind::values::ty::{Form, Ty};
-use crate::front::mind::values::value::{Tensor, Val};
-use crate::ir::{FuncId, Port, Size, Type, partial};
+use crate::front::mind::values::value::{Kind, Tensor, Val};
+use crate::ir::{DType, FuncId, Port, Size, Type, partial};
 use crate::passes::refuse_unseeded_draws;
 
 impl<'a> Lowerer<'a> {
@@ -23,7 +23,11 @@ impl<'a> Lowerer<'a> {
             return Err(self.emitter.report(error.at(self.emitter.span)));
         }
         let leaves = args.iter().flat_map(|arg| arg.value.leaves().into_iter().map(|x| (Val::Tensor(x), arg.span)));
-        let leaves: Vec<_> = leaves.collect();
+        let mut leaves: Vec<_> = leaves.collect();
+        if signature.lacks_only_seed(leaves.len()) {
+            let seed = Tensor::new(self.next_seed(), DType::I64.into(), Vec::new(), self.span);
+            leaves.push((seed.into(), self.span));
+        }
         self.check_count(&format!("`{}`", function.name), signature.params.len(), leaves.len())?;
         let dims: Vec<_> = signature.dims.iter().map(|name| self.placeholder(name)).collect();
         let types = signature.params.iter().zip(function.param_types()).map(|(port, ty)| Ty {
@@ -39,7 +43,11 @@ impl<'a> Lowerer<'a> {
                 Tensor::described(port.dtype.into(), self.port_shape(port, ty, &dims), self.span).into()
             });
         let mut results: Vec<_> = results.collect();
-        let result = if results.len() == 1 { results.remove(0) } else { Val::tuple(results) };
+        let result = match self.program.weights(module, id) {
+            Some(def) => Val::group(Kind::Struct(def), results),
+            None if results.len() == 1 => results.remove(0),
+            None => Val::tuple(results),
+        };
         let callee = self.import_function(module, id);
         let args = args.iter().flat_map(Val::leaves).map(|x| x.value).collect();
         Ok(self.push_call(callee, args, &result, |symbol| solution.get(&symbol.id).cloned()))

@@ -106,8 +106,12 @@ impl<'a> Lowerer<'a> {
         (self.recursion.constant)(self, def)
     }
 
-    /// An item of the file, or of one that it imports.
+    /// An item of the file, or of one that it imports. A type's name may be `import.Name`.
     pub fn definition(&self, file: FileIndex, name: &str) -> Option<Definition<'a>> {
+        if let Some((import, member)) = name.split_once('.') {
+            let Definition::Import(import) = self.definition(file, import)? else { return None };
+            return self.program.export(import, member);
+        }
         match file {
             FileIndex::Own(file) => self.scopes[file].get(name).copied(),
             FileIndex::Library(file) => library::own_item(file, name).map(|(item, file)| Definition::Item(item, file)),

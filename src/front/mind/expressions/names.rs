@@ -6,7 +6,7 @@ use crate::diagnostics::Code;
 use crate::front::mind::builtins;
 use crate::front::mind::source::def::{Def, FileIndex};
 use crate::front::mind::source::library;
-use crate::front::mind::source::program::Definition;
+use crate::front::mind::source::program::{Definition, Import};
 use crate::front::mind::values::outcome::Lowered;
 use crate::front::mind::values::ty::Ty;
 use crate::front::mind::values::value::{Callee, Val};
@@ -26,9 +26,40 @@ impl<'a> Lowerer<'a> {
     /// An item or a built-in.
     pub fn global(&mut self, name: &'a str) -> Lowered<'a> {
         match self.definition(self.frame.file, name) {
-            Some(Definition::Foreign(module, id)) => Ok(Val::function(Callee::Foreign(module, id), Vec::new())),
-            Some(Definition::Item(item, file)) => self.item(item, file),
+            Some(definition) => self.defined(definition),
             None => self.builtin(name),
+        }
+    }
+
+    /// An import's name alone stands for its `main`.
+    fn defined(&mut self, definition: Definition<'a>) -> Lowered<'a> {
+        match definition {
+            Definition::Foreign(module, id) => Ok(Val::function(Callee::Foreign(module, id), Vec::new())),
+            Definition::Item(item, file) => self.item(item, file),
+            Definition::Import(import) => self.imported(import, "main"),
+        }
+    }
+
+    fn imported(&mut self, import: Import, name: &'a str) -> Lowered<'a> {
+        let program = self.program;
+        if let Some(definition) = program.export(import, name) {
+            return self.defined(definition);
+        }
+        if let Import::Module(module) = import
+            && let Some(refusal) = program.models.get(&module).and_then(|model| model.refusal.clone())
+        {
+            let error = refusal.at(self.span).note("the model needs to know one of its weights at compile time");
+            return Err(self.report(error));
+        }
+        let known = Vec::from_iter(program.exports(import).into_iter().map(|(name, _)| name));
+        self.fail_unknown(format!("the import has no public `{name}`"), name, known)
+    }
+
+    fn import_named(&self, expr: &Expr) -> Option<Import> {
+        let ExprKind::Name(name) = &expr.kind else { return None };
+        match self.definition(self.frame.file, name) {
+            Some(Definition::Import(import)) if self.frame.slot(name).is_none() => Some(import),
+            _ => None,
         }
     }
 
@@ -51,6 +82,9 @@ impl<'a> Lowerer<'a> {
 
     /// `module.name`, for which [`Lowerer::is_module`] holds.
     pub fn member(&mut self, module: &Expr, name: &'a str) -> Lowered<'a> {
+        if let Some(import) = self.import_named(module) {
+            return self.imported(import, name);
+        }
         let file = match &module.kind {
             ExprKind::Name(module) | ExprKind::Field(_, Ident { name: module, .. }) => library::module(module),
             _ => None,
@@ -105,6 +139,7 @@ impl<'a> Lowerer<'a> {
     /// Whether this is the `tensor` of `tensor.sum`, or the like.
     pub fn is_module(&self, expr: &Expr) -> bool {
         match &expr.kind {
+            _ if self.import_named(expr).is_some() => true,
             ExprKind::Name(name) => {
                 let shadowed = self.frame.slot(name).is_some() || self.definition(self.frame.file, name).is_some();
                 let is_built_in = BUILT_IN_MODULES.contains(&&**name) || name == "Tensor" || name == "Padding";
@@ -113,6 +148,7 @@ impl<'a> Lowerer<'a> {
             ExprKind::Field(base, field) => {
                 (BUILT_IN_MODULES.contains(&&*field.name) || library::module(&field.name).is_some())
                     && self.is_module(base)
+                    && self.import_named(base).is_none()
             }
             _ => false,
         }

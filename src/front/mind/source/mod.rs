@@ -3,5 +3,6 @@
 pub mod attributes;
 pub mod def;
 pub mod library;
+mod models;
 pub mod program;
 pub mod scan;

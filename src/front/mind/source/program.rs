@@ -1,7 +1,7 @@
 //! The files of a program, and the names that each of them sees.
 
 use super::def::{Def, FileIndex};
-use super::{attributes, library};
+use super::{attributes, library, models};
 use crate::diagnostics::{Code, Diagnostic, FileId, Sources, Span};
 use crate::ir::{FuncId, IRModule};
 use crate::syntax::{self, ast};
@@ -12,6 +12,13 @@ pub enum Imported {
     Source(FileId),
     /// Its entries can be called.
     Module(IRModule),
+    /// A module that is always imported under a name, which is this one unless the import says otherwise.
+    Model {
+        module: IRModule,
+        name: String,
+        /// Why it has only `main`, without `apply` and `weights`.
+        refusal: Option<Diagnostic>,
+    },
 }
 
 /// Finds the files that a program imports.
@@ -27,7 +34,7 @@ pub trait Importer {
 }
 
 #[derive(Clone, Copy)]
-enum Import {
+pub enum Import {
     File(usize),
     Module(usize),
     Library(usize),
@@ -36,11 +43,22 @@ enum Import {
 pub struct File {
     pub items: Vec<ast::Item>,
     imports: Vec<(Import, Span)>,
+    /// The imports whose items are reached through a name.
+    named_imports: Vec<(ast::Ident, Import)>,
+}
+
+/// What a module that comes from a model has besides its entries.
+pub struct Model {
+    /// The file that declares the struct of its weights.
+    pub declarations: usize,
+    pub refusal: Option<Diagnostic>,
 }
 
 pub struct Program {
     pub files: Vec<File>,
     pub modules: Vec<IRModule>,
+    /// By module.
+    pub models: FxHashMap<usize, Model>,
     /// The length of all the source.
     pub bytes: usize,
 }
@@ -50,6 +68,8 @@ pub enum Definition<'a> {
     Item(&'a ast::Item, FileIndex),
     /// An entry of one of [`Program::modules`].
     Foreign(usize, FuncId),
+    /// The `net` of `import "file" as net`.
+    Import(Import),
 }
 
 pub type FileScope<'a> = IndexMap<&'a str, Definition<'a>>;
@@ -71,7 +91,7 @@ impl Program {
         importer: &mut dyn Importer,
         diagnostics: &mut Vec<Diagnostic>,
     ) -> Program {
-        let mut program = Program { files: Vec::new(), modules: Vec::new(), bytes: 0 };
+        let mut program = Program { files: Vec::new(), modules: Vec::new(), models: <_>::default(), bytes: 0 };
         let mut queue = indexmap::IndexSet::from([root]);
         while let Some(&file) = queue.get_index(program.files.len()) {
             let (tree, errors) = syntax::parse(sources, file);
@@ -83,15 +103,24 @@ impl Program {
             let ast::File { mut items, main, .. } = tree;
             program.bytes += sources.file(file).map_or(0, |file| file.text.len());
             items.extend(implicit_main(main));
-            let mut imports = FxHashMap::default();
+            let (mut imports, mut named_imports) = (FxHashMap::default(), Vec::new());
             for item in &items {
-                let ast::ItemKind::Import { path, span } = &item.kind else { continue };
-                if imports.contains_key(path) {
+                let ast::ItemKind::Import { path, span, name } = &item.kind else { continue };
+                if name.is_none() && imports.contains_key(path) {
                     continue;
                 }
+                let mut name = name.clone();
                 let import = match importer.import(sources, file, path, *span) {
                     Ok(Imported::Source(imported)) => Import::File(queue.insert_full(imported).0),
                     Ok(Imported::Module(module)) => {
+                        program.modules.push(module);
+                        Import::Module(program.modules.len() - 1)
+                    }
+                    Ok(Imported::Model { module, name: stem, refusal }) => {
+                        let declarations = sources.add(format!("<weights of {path}>"), models::declarations(&module));
+                        let model = Model { declarations: queue.insert_full(declarations).0, refusal };
+                        name.get_or_insert(ast::Ident { name: models::identifier(&stem), span: *span });
+                        program.models.insert(program.modules.len(), model);
                         program.modules.push(module);
                         Import::Module(program.modules.len() - 1)
                     }
@@ -100,12 +129,15 @@ impl Program {
                         continue;
                     }
                 };
-                imports.insert(path, (import, *span));
+                match name {
+                    Some(name) => named_imports.push((name, import)),
+                    None => _ = imports.insert(path, (import, *span)),
+                }
             }
             let mut imports: Vec<_> = imports.into_values().collect();
             imports.extend(items.iter().flat_map(library_imports));
             imports.sort_by_key(|&(_, span)| span);
-            program.files.push(File { items, imports });
+            program.files.push(File { items, imports, named_imports });
         }
         program
     }
@@ -119,6 +151,15 @@ impl Program {
                 scope.insert(&name.name, Definition::Item(item, FileIndex::Own(file)))
             {
                 diagnostics.push(defined_twice(name, first.name().map_or(Span::NONE, |first| first.span)));
+            }
+        }
+        for (name, import) in &self.files[file].named_imports {
+            if scope.insert(&name.name, Definition::Import(*import)).is_some() {
+                diagnostics.push(Diagnostic::error(
+                    Code::DUPLICATE_NAME,
+                    name.span,
+                    format!("`{}` is defined twice", name.name),
+                ));
             }
         }
         let own = scope.len();
@@ -135,7 +176,7 @@ impl Program {
         scope
     }
 
-    fn exports(&self, import: Import) -> Vec<(&str, Definition<'_>)> {
+    pub fn exports(&self, import: Import) -> Vec<(&str, Definition<'_>)> {
         match import {
             Import::File(file) => (self.files[file].items.iter().filter(|item| item.public))
                 .filter_map(|item| Some((&*item.name()?.name, Definition::Item(item, FileIndex::Own(file)))))
@@ -145,7 +186,30 @@ impl Program {
                 .collect(),
             Import::Module(module) => (self.modules[module].entries())
                 .map(|(id, function, _)| (&*function.name, Definition::Foreign(module, id)))
+                .chain(
+                    self.models
+                        .get(&module)
+                        .into_iter()
+                        .flat_map(|model| self.exports(Import::File(model.declarations))),
+                )
                 .collect(),
+        }
+    }
+
+    pub fn export(&self, import: Import, name: &str) -> Option<Definition<'_>> {
+        self.exports(import).into_iter().find(|(own, _)| *own == name).map(|(_, definition)| definition)
+    }
+
+    /// The struct that an entry's results make up, if it is the `weights` of a model.
+    pub fn weights(&self, module: usize, id: FuncId) -> Option<Def<'_, ast::Struct>> {
+        let file = self
+            .models
+            .get(&module)
+            .filter(|_| self.modules[module].function(id).name == models::WEIGHTS)?
+            .declarations;
+        match &self.files[file].items.first()?.kind {
+            ast::ItemKind::Struct(ast) => Some(Def { ast, file: FileIndex::Own(file) }),
+            _ => None,
         }
     }
 

@@ -21,9 +21,6 @@ pub const OPERATORS: &[Operator] = &[
     one("Bernoulli", bernoulli),
 ];
 
-/// Far from any seed that a person would write, and from those of MIND's own draws.
-const FIRST_SEED: i64 = 0x6f6e_6e78 << 32;
-
 pub fn floats(n: &Node, values: &[f32]) -> Val {
     let elements = values.iter().map(|&value| value.into());
     n.emitter.constant(Tensor::from_elements(DType::F32, vec![values.len() as i64], elements), F32)
@@ -80,14 +77,10 @@ fn given_shape(n: &Node) -> Result<Vec<Size>> {
     Ok(n.ints("shape").ok_or_else(|| missing("shape"))?.iter().copied().map(int).collect())
 }
 
-/// `next_seed` marks a draw without a seed, which a library refuses.
 pub fn draw(n: &Node, is_normal: bool, element: Element, shape: &[Size]) -> Result<Val> {
     require(element.carrier().is_float(), "a draw must have a float type")?;
-    let nth = n.emitter.next_draw()?;
-    let seed = match n.optional_float("seed").map(|seed| seed.to_bits() as i64).or(n.optional_int("seed")) {
-        Some(seed) => n.emitter.size(&int(seed)),
-        None => n.emitter.size(&int(FIRST_SEED + nth)).apply(Op::NextSeed, &[], &[])?,
-    };
+    let given = n.optional_float("seed").map(|seed| seed.to_bits() as i64).or(n.optional_int("seed"));
+    let seed = n.emitter.computed(n.emitter.next_seed(given)?, I64);
     let (dtype, extents) = (element.carrier(), fixed(shape));
     let op = if is_normal { Op::Randn { dtype, shape: extents } } else { Op::Rand { dtype, shape: extents } };
     n.emitter.apply(op, &[&seed], shape, element)

@@ -61,8 +61,7 @@ impl Emitter {
         }
         let condition = condition.reshape(&[])?.shaped()?.value;
         let arm = |build: Arm| -> Result<(Region, Vec<Val>)> {
-            let (region, (results, given)) =
-                self.region(false, || build().and_then(|given| Ok((values(&given)?, given))))?;
+            let (region, (results, given)) = self.region(|| build().and_then(|given| Ok((values(&given)?, given))))?;
             Ok((Region { results, ..region }, given))
         };
         let ((first, a), (second, b)) = (arm(then)?, arm(otherwise)?);
@@ -78,8 +77,9 @@ impl Emitter {
         let start = self.builder().next_value();
         // A carried extent is taken to be constant until the body shows that it is not.
         let (mut region, index, step) = loop {
-            let (region, (index, step)) = self.region(true, || {
+            let (region, (index, step)) = self.region(|| {
                 let index = self.parameter(&Slot(I64, Vec::new())).shaped()?.value;
+                self.note_turn(index);
                 let index = self.builder().symbol("?", true, Some(index));
                 let step = body(&index, &Vec::from_iter(slots.iter().map(|slot| self.parameter(slot))))?;
                 require(step.carried.len() == slots.len(), "the body gives another number of values than it carries")?;
@@ -133,7 +133,7 @@ impl Emitter {
 
     /// Also gives the number of turns, which the body carries in front.
     fn while_loop(&self, limit: &Size, initial: &[Val], body: Region, slots: &[Slot]) -> Result<(Size, Vec<Val>)> {
-        let (test, results) = self.region(true, || {
+        let (test, results) = self.region(|| {
             let index = self.parameter(&Slot(I64, Vec::new()));
             let types: Vec<Type> = body.params[1..].iter().map(|&param| self.builder().ty(param).clone()).collect();
             let params = Vec::from_iter(types.into_iter().map(|ty| self.builder().param(ty)));

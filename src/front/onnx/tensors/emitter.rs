@@ -1,8 +1,8 @@
 //! The function that is being built, and what is known of its sizes.
 
-use crate::front::onnx::errors::{Result, unsupported};
+use crate::front::onnx::errors::Result;
 use crate::front::onnx::weights::transposed;
-use crate::ir::{Builder, DimOp, Region, Size, Tensor, Type};
+use crate::ir::{Binary, Builder, DType, DimOp, Op, Region, Shaped, Size, Symbolic, Tensor, Type, Value};
 use rustc_hash::FxHashMap;
 use std::cell::{Cell, RefCell, RefMut};
 use std::rc::Rc;
@@ -12,6 +12,8 @@ const FOLDING_ALLOWANCE: i64 = 1 << 22;
 const FOLDS_PER_WEIGHT: i64 = 8;
 /// More facts of one kind than this are forgotten, so that looking one up stays quick.
 const MAX_FACTS: usize = 256;
+/// An odd number with no pattern, so that seeds and counts that are close give draws that share nothing.
+const SEED_STRIDE: i64 = 0x5851_f42d_4c95_7f2d;
 
 #[derive(Clone)]
 pub struct Emitter(Rc<State>);
@@ -29,7 +31,10 @@ struct State {
     transposes: RefCell<FxHashMap<Transpose, [Tensor; 2]>>,
     folding: Cell<i64>,
     draws: Cell<i64>,
-    loops: Cell<usize>,
+    /// The parameter for draws without a seed, once there is one.
+    seed: Cell<Option<Value>>,
+    /// The indices of the loops around the code in hand.
+    turns: RefCell<Vec<Value>>,
 }
 
 impl Emitter {
@@ -41,7 +46,8 @@ impl Emitter {
             transposes: <_>::default(),
             folding: FOLDING_ALLOWANCE.into(),
             draws: <_>::default(),
-            loops: <_>::default(),
+            seed: <_>::default(),
+            turns: <_>::default(),
         }))
     }
 
@@ -54,14 +60,13 @@ impl Emitter {
     }
 
     /// Builds a region, whose results the caller fills in.
-    pub(super) fn region<T>(&self, is_loop: bool, build: impl FnOnce() -> Result<T>) -> Result<(Region, T)> {
-        let (extents, loops) = (self.0.extents.borrow().len(), self.0.loops.get());
-        self.0.loops.set(loops + usize::from(is_loop));
+    pub(super) fn region<T>(&self, build: impl FnOnce() -> Result<T>) -> Result<(Region, T)> {
+        let (extents, turns) = (self.0.extents.borrow().len(), self.0.turns.borrow().len());
         self.builder().open_region();
         let built = build();
         let region = self.builder().close_region(Vec::new());
         self.0.extents.borrow_mut().truncate(extents);
-        self.0.loops.set(loops);
+        self.0.turns.borrow_mut().truncate(turns);
         Ok((region, built?))
     }
 
@@ -109,11 +114,34 @@ impl Emitter {
         elements <= left
     }
 
-    /// Counts the draws. One in a loop would need a count that the loop carries.
-    pub fn next_draw(&self) -> Result<i64> {
-        if self.0.loops.get() > 0 {
-            return Err(unsupported("a random operator inside a loop"));
+    /// The region in hand is the body of a loop with this index.
+    pub(super) fn note_turn(&self, index: Value) {
+        self.0.turns.borrow_mut().push(index);
+    }
+
+    /// The seed of a draw, which is another in each turn of a loop. With none `given`, it follows from the entry's.
+    pub fn next_seed(&self, given: Option<i64>) -> Result<Shaped> {
+        let mut builder = self.builder();
+        let mut counts = self.0.turns.borrow().clone();
+        let mut seed = match given {
+            Some(seed) => builder.scalar(seed),
+            None => {
+                counts.push(builder.scalar(self.0.draws.replace(self.0.draws.get() + 1)));
+                let seed = self.seed().unwrap_or_else(|| builder.fresh(Type::scalar(DType::I64)));
+                self.0.seed.set(Some(seed));
+                seed
+            }
+        };
+        for count in counts {
+            let stride = builder.scalar(SEED_STRIDE);
+            seed = builder.op(Op::Binary(Binary::Mul), &[seed, stride])?;
+            seed = builder.op(Op::Binary(Binary::Add), &[seed, count])?;
         }
-        Ok(self.0.draws.replace(self.0.draws.get() + 1))
+        Ok(builder.adopt(seed, Vec::new()))
+    }
+
+    /// A value that the entry must still make its last parameter.
+    pub fn seed(&self) -> Option<Value> {
+        self.0.seed.get()
     }
 }
