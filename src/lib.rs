@@ -36,3 +36,4 @@ mod syntax;
 mod target;
 
 pub use api::{Backend, Compiler, Element, Error, Program, Tensor};
+pub use half::{bf16, f16};

@@ -1,8 +1,9 @@
 use super::Error;
 use crate::ir::{self, DType, MAX_RANK, Scalar};
+use half::{bf16, f16};
 use std::fmt;
 
-/// A Rust type that tensors hold: `f32`, `f64`, `i32`, `i64`, `u8` or `bool`.
+/// A Rust type that tensors hold: `f32`, `f64`, `f16` and `bf16` of the `half` crate, an integer of 8 to 64 bits, or `bool`.
 pub trait Element: sealed::Element {}
 
 mod sealed {
@@ -38,6 +39,13 @@ elements! {
     i64 => |bits| bits as i64;
     u8 => |bits| bits as u8;
     bool => |bits| bits != 0;
+    f16 => |bits| f16::from_bits(bits as u16);
+    bf16 => |bits| bf16::from_bits(bits as u16);
+    i8 => |bits| bits as i8;
+    i16 => |bits| bits as i16;
+    u16 => |bits| bits as u16;
+    u32 => |bits| bits as u32;
+    u64 => std::convert::identity;
 }
 
 /// An argument or a result. A scalar is a tensor with no axes. Clones share the elements, and `==` compares bits.

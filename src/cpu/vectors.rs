@@ -67,7 +67,7 @@ pub fn transposed(b: &mut Builder, mut vectors: Vec<Operand>) -> Vec<Operand> {
     let ty = b.ty(vectors[0]);
     // Four 32-bit lanes interleave in one instruction, where swapping single lanes takes two. That leaves the middle
     // two vectors of each four exchanged.
-    let interleaves = ty.dtype.size() == 4 && vectors.len() >= 4;
+    let interleaves = ty.dtype.compute().size() == 4 && vectors.len() >= 4;
     for block in (0..vectors.len().ilog2()).map(|level| 1u8 << level) {
         let pick = |lane: u8, upper: u8| match block {
             1 if interleaves => (lane & !3) + (lane & 3) / 2 + 2 * upper + (lane & 1) * ty.lanes,

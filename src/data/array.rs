@@ -25,8 +25,10 @@ impl Element {
         match dtype {
             DType::F32 => Element::F32,
             DType::F64 => Element::F64,
-            DType::I32 | DType::I64 => Element::Signed(dtype.size()),
-            DType::U8 => Element::Unsigned(1),
+            DType::F16 => Element::F16,
+            DType::BF16 => Element::BF16,
+            DType::I8 | DType::I16 | DType::I32 | DType::I64 => Element::Signed(dtype.size()),
+            DType::U8 | DType::U16 | DType::U32 | DType::U64 => Element::Unsigned(dtype.size()),
             DType::Bool => Element::Bool,
         }
     }

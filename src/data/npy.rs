@@ -32,7 +32,7 @@ fn header_text(contents: &[u8]) -> Result<Range<usize>, Problem> {
     if end > contents.len() { Err("the file is cut short in its header".into()) } else { Ok(start..end) }
 }
 
-/// The file that `numpy.save` writes, as a header and the tensor's own bytes.
+/// The file that `numpy.save` writes, as a header and the tensor's own bytes. NumPy has no `bf16`, so that is widened.
 pub fn to_npy(tensor: &Tensor) -> Vec<Bytes> {
     let descr = match tensor.dtype() {
         DType::F32 => "<f4",
@@ -41,6 +41,13 @@ pub fn to_npy(tensor: &Tensor) -> Vec<Bytes> {
         DType::I64 => "<i8",
         DType::U8 => "|u1",
         DType::Bool => "|b1",
+        DType::F16 => "<f2",
+        DType::BF16 => return to_npy(&tensor.widened()),
+        DType::I8 => "|i1",
+        DType::I16 => "<i2",
+        DType::U16 => "<u2",
+        DType::U32 => "<u4",
+        DType::U64 => "<u8",
     };
     let extents: Vec<String> = tensor.shape().iter().map(i64::to_string).collect();
     let (shape, comma) = (extents.join(", "), if extents.len() == 1 { "," } else { "" });

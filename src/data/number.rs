@@ -15,20 +15,17 @@ impl Number {
     pub fn convert(self, dtype: DType) -> Result<Scalar, Problem> {
         match (self, dtype) {
             (Number::Float(value), DType::F64) => Ok(value.into()),
-            (Number::Float(value), DType::F32) if value.is_finite() && (value as f32).is_infinite() => {
-                Err(format!("{value:?} does not fit in f32"))
+            (Number::Float(value), _) if dtype.is_float() => {
+                let rounded = Scalar::float(dtype, value);
+                let overflows = value.is_finite() && rounded.as_f64().is_infinite();
+                if overflows { Err(format!("{value:?} does not fit in {dtype}")) } else { Ok(rounded) }
             }
-            (Number::Float(value), DType::F32) => Ok((value as f32).into()),
             (Number::Float(value), _) if value.fract() == 0.0 => {
                 Number::Int(value as i128).convert(dtype).map_err(|_| format!("{value:?} does not fit in {dtype}"))
             }
             (Number::Float(value), _) => Err(format!("{value:?} is not a whole number, as {dtype} needs")),
-            (Number::Int(value), DType::F64) => Ok((value as f64).into()),
-            (Number::Int(value), DType::F32) => Ok((value as f32).into()),
             (Number::Int(value), _) => {
-                let wrapped = Scalar::int(dtype, value as i64);
-                let exact = i128::from(wrapped.as_i64()) == value;
-                if exact { Ok(wrapped) } else { Err(format!("{value} does not fit in {dtype}")) }
+                Scalar::fitting(dtype, value).ok_or_else(|| format!("{value} does not fit in {dtype}"))
             }
         }
     }
@@ -47,10 +44,7 @@ pub fn parse(text: &str, dtype: DType) -> Result<Scalar, Problem> {
     if let Some(value) = parse_bool(text) {
         return Number::Int(value.into()).convert(dtype);
     }
-    let scalar: Option<Scalar> = match dtype {
-        DType::F32 => text.parse::<f32>().ok().map(Scalar::from),
-        _ => text.parse::<f64>().ok().map(Scalar::from),
-    };
+    let scalar = Scalar::parse_float(if dtype.is_float() { dtype } else { DType::F64 }, text);
     let scalar = scalar.ok_or_else(|| format!("{} is not a number", excerpt(text)))?;
     let too_large = || format!("{} does not fit in {dtype}", excerpt(text));
     if scalar.as_f64().is_infinite() && text.contains(|c: char| c.is_ascii_digit()) {

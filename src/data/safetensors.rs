@@ -102,6 +102,13 @@ pub fn to_safetensors(mut tensors: Vec<(&str, &Tensor)>) -> Result<Vec<Bytes>, P
             DType::I64 => Dtype::I64,
             DType::U8 => Dtype::U8,
             DType::Bool => Dtype::BOOL,
+            DType::F16 => Dtype::F16,
+            DType::BF16 => Dtype::BF16,
+            DType::I8 => Dtype::I8,
+            DType::I16 => Dtype::I16,
+            DType::U16 => Dtype::U16,
+            DType::U32 => Dtype::U32,
+            DType::U64 => Dtype::U64,
         };
         let shape = tensor.shape().iter().map(|&extent| extent as usize).collect();
         let start = end;

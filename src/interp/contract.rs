@@ -137,31 +137,25 @@ impl Product<'_> {
     /// `terms(row, term)` lists the terms of a row in order.
     fn compute(&self, shape: &[i64], terms: impl Fn(usize, Term)) -> Outcome<Tensor> {
         let dtype = self.left.dtype();
+        macro_rules! wrapping {
+            ($int:ty) => {{
+                let fma = |a: $int, b, c| a.wrapping_mul(b).wrapping_add(c);
+                self.typed(shape, terms, <$int>::from_le_bytes, fma, <$int>::wrapping_add)
+            }};
+        }
         match dtype {
             _ if self.right.element_count() == 0 => generate(dtype, shape, |_| Scalar::int(dtype, 0)),
             DType::F32 => self.typed(shape, terms, f32::from_le_bytes, f32::mul_add, |a, b| a + b),
             DType::F64 => self.typed(shape, terms, f64::from_le_bytes, f64::mul_add, |a, b| a + b),
-            DType::I32 => self.typed(
-                shape,
-                terms,
-                i32::from_le_bytes,
-                |a, b, c| a.wrapping_mul(b).wrapping_add(c),
-                i32::wrapping_add,
-            ),
-            DType::I64 => self.typed(
-                shape,
-                terms,
-                i64::from_le_bytes,
-                |a, b, c| a.wrapping_mul(b).wrapping_add(c),
-                i64::wrapping_add,
-            ),
-            DType::U8 => self.typed(
-                shape,
-                terms,
-                u8::from_le_bytes,
-                |a, b, c| a.wrapping_mul(b).wrapping_add(c),
-                u8::wrapping_add,
-            ),
+            DType::I8 => wrapping!(i8),
+            DType::I16 => wrapping!(i16),
+            DType::I32 => wrapping!(i32),
+            DType::I64 => wrapping!(i64),
+            DType::U8 => wrapping!(u8),
+            DType::U16 => wrapping!(u16),
+            DType::U32 => wrapping!(u32),
+            DType::U64 => wrapping!(u64),
+            DType::F16 | DType::BF16 => unreachable!("`decompose` has widened the operands"),
             DType::Bool => unreachable!("the shape rule refuses `bool`"),
         }
     }

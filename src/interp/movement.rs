@@ -106,7 +106,7 @@ fn picker<'a>(picks: Picks, x: &Tensor, indices: &'a Tensor) -> Outcome<impl Fn(
     let (Picks::Slices(axis) | Picks::Elements(axis)) = picks;
     let per_element = matches!(picks, Picks::Elements(_));
     let (extent, inner) = (x.shape()[axis], count(&x.shape()[axis + 1..]));
-    if let Some(index) = indices.elements().find(|index| !(0..extent).contains(&index.as_i64())) {
+    if let Some(index) = indices.elements().map(|index| index.as_i64()).find(|index| !(0..extent).contains(index)) {
         return Err(outside(format!("index {index}"), axis, x));
     }
     let picks = if per_element { indices.shape()[axis] as usize } else { indices.element_count() };

@@ -5,6 +5,7 @@
 mod builder;
 mod call_graph;
 mod constants;
+mod halves;
 mod module;
 mod op;
 mod panels;
@@ -37,5 +38,5 @@ pub use symbolic::{
     partial, shape_error, show_shape, span,
 };
 pub use tensor::{Scalar, Tensor};
-pub use types::{DType, Extent, MAX_RANK, Number, Storage, Type};
+pub use types::{Compute, DType, Extent, MAX_RANK, Number, Storage, Type};
 pub use verify::{MAX_NESTING, verify};

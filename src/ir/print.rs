@@ -50,10 +50,12 @@ fn name(text: &str) -> impl Display {
 impl Scalar {
     /// The positive quiet NaN with no payload, in a float type.
     pub fn nan(dtype: DType) -> Scalar {
-        let bits = match dtype {
-            DType::F32 => 0x7fc0_0000,
-            DType::F64 => 0x7ff8_0000_0000_0000,
-            DType::I32 | DType::I64 | DType::U8 | DType::Bool => unreachable!("`{dtype}` has no NaN"),
+        assert!(dtype.is_float(), "`{dtype}` has no NaN");
+        let bits = match dtype.size() {
+            4 => 0x7fc0_0000,
+            8 => 0x7ff8_0000_0000_0000,
+            _ if dtype == DType::F16 => 0x7e00,
+            _ => 0x7fc0,
         };
         Scalar { dtype, bits }
     }

@@ -13,6 +13,13 @@ pub enum DType {
     I64,
     U8,
     Bool,
+    F16,
+    BF16,
+    I8,
+    I16,
+    U16,
+    U32,
+    U64,
 }
 
 /// What kind of number an element is.
@@ -31,6 +38,15 @@ pub enum Storage {
     Full,
     /// One byte, which a load extends with zeros. Each result is wrapped to it.
     UnsignedByte,
+    /// The same, but a load copies the sign.
+    SignedByte,
+    /// Two bytes, and otherwise as `UnsignedByte`.
+    UnsignedShort,
+    SignedShort,
+    /// IEEE's binary16. Like `UpperHalf` it is only moved, selected, and converted from and to `f32`.
+    Half,
+    /// The upper two bytes of an `f32`.
+    UpperHalf,
     /// One byte that is 0 or 1. In a vector it is a mask.
     TruthByte,
 }
@@ -62,7 +78,10 @@ impl Compute {
 }
 
 impl DType {
-    pub const ALL: [DType; 6] = [DType::F32, DType::F64, DType::I32, DType::I64, DType::U8, DType::Bool];
+    pub const ALL: [DType; 13] = {
+        use DType::*;
+        [F32, F64, I32, I64, U8, Bool, F16, BF16, I8, I16, U16, U32, U64]
+    };
 
     /// All that is known of a type.
     #[inline(always)]
@@ -74,6 +93,13 @@ impl DType {
             DType::I64 => ("i64", Number::Signed, Storage::Full, Compute::I64),
             DType::U8 => ("u8", Number::Unsigned, Storage::UnsignedByte, Compute::I32),
             DType::Bool => ("bool", Number::Truth, Storage::TruthByte, Compute::I32),
+            DType::F16 => ("f16", Number::Float, Storage::Half, Compute::F32),
+            DType::BF16 => ("bf16", Number::Float, Storage::UpperHalf, Compute::F32),
+            DType::I8 => ("i8", Number::Signed, Storage::SignedByte, Compute::I32),
+            DType::I16 => ("i16", Number::Signed, Storage::SignedShort, Compute::I32),
+            DType::U16 => ("u16", Number::Unsigned, Storage::UnsignedShort, Compute::I32),
+            DType::U32 => ("u32", Number::Unsigned, Storage::Full, Compute::I32),
+            DType::U64 => ("u64", Number::Unsigned, Storage::Full, Compute::I64),
         }
     }
 
@@ -105,7 +131,8 @@ impl DType {
     pub fn size(self) -> usize {
         match self.storage() {
             Storage::Full => self.compute().size(),
-            Storage::UnsignedByte | Storage::TruthByte => 1,
+            Storage::UnsignedByte | Storage::SignedByte | Storage::TruthByte => 1,
+            Storage::UnsignedShort | Storage::SignedShort | Storage::Half | Storage::UpperHalf => 2,
         }
     }
 
@@ -117,6 +144,40 @@ impl DType {
     #[inline]
     pub fn is_integer(self) -> bool {
         matches!(self.number(), Number::Signed | Number::Unsigned)
+    }
+
+    #[inline]
+    pub fn is_unsigned(self) -> bool {
+        self.number() == Number::Unsigned
+    }
+
+    /// `f16` or `bf16`.
+    #[inline]
+    pub fn is_half(self) -> bool {
+        matches!(self.storage(), Storage::Half | Storage::UpperHalf)
+    }
+
+    /// An integer of 8 or 16 bits.
+    #[inline]
+    pub fn is_narrow_integer(self) -> bool {
+        self.is_integer() && self.storage() != Storage::Full
+    }
+
+    /// `u32` or `u64`, whose greater half a signed instruction would take for negative.
+    #[inline]
+    pub fn is_wide_unsigned(self) -> bool {
+        self.is_unsigned() && self.storage() == Storage::Full
+    }
+
+    /// The type that its arithmetic is done in: `f32` for a 16-bit float, and else itself.
+    #[inline]
+    pub fn computed_in(self) -> DType {
+        if self.is_half() { DType::F32 } else { self }
+    }
+
+    /// The integer of this kind and so many bytes.
+    pub fn integer(number: Number, size: usize) -> Option<DType> {
+        DType::ALL.into_iter().find(|dtype| dtype.is_integer() && dtype.number() == number && dtype.size() == size)
     }
 }
 

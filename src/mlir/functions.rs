@@ -7,6 +7,7 @@
 use super::ffi;
 use super::ops::{self, Cursor, List, NewOp, Op, ToAttribute, field};
 use super::session::Session;
+use super::signs;
 use super::types::Style;
 use crate::diagnostics::Diagnostic;
 use crate::ir::{Dim, DimOp, MAX_NESTING, Port, Signature, Type};
@@ -90,8 +91,12 @@ pub fn read_headers<'c>(session: &Session, style: Style, module: Op<'c>) -> Resu
 
 fn read_header(style: Style, op: Op) -> Result<Header, String> {
     let (name, params, results) = read_type(op)?;
-    let read = |types: Vec<_>| types.into_iter().map(|ty| style.read(ty)).collect::<Result<Vec<_>, _>>();
-    let (params, result_types) = (read(params)?, read(results)?);
+    let read = |(position, &ty)| {
+        let (ty, noted) = (style.read(ty)?, signs::entry(op, position).filter(|_| style == Style::Upstream));
+        Ok(Type { dtype: noted.unwrap_or(ty.dtype), ..ty })
+    };
+    let mut types = params.iter().chain(&results).enumerate().map(read).collect::<Result<Vec<_>, String>>()?;
+    let (result_types, params) = (types.split_off(params.len()), types);
     Ok(Header { op, name, signature: signature_of(op, &params, &result_types)?, param_types: params, result_types })
 }
 

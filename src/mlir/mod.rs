@@ -9,6 +9,7 @@ pub mod linalg;
 pub mod ops;
 pub mod scalar;
 pub mod session;
+pub mod signs;
 pub mod types;
 
 pub use host::{Passes, open};

@@ -13,7 +13,7 @@ pub type Names = (&'static str, &'static str);
 /// The op that is this operation on operands of this type, if one op is.
 pub fn names(prim: Prim, dtype: DType) -> Option<Names> {
     let float = dtype.is_float();
-    let signed = matches!(dtype, DType::I32 | DType::I64);
+    let signed = dtype.number() == Number::Signed;
     Some(match prim {
         Prim::Add if float => ("arith.addf", "llvm.fadd"),
         Prim::Sub if float => ("arith.subf", "llvm.fsub"),
@@ -54,12 +54,14 @@ fn conversion(from: DType, to: DType) -> Option<Names> {
     let signed = from.number() == Number::Signed;
     Some(match (from.is_float(), to) {
         _ if from == to => return None,
-        (_, DType::Bool) | (true, DType::U8) => return None,
-        (true, DType::F64) => ("arith.extf", "llvm.fpext"),
-        (true, DType::F32) => ("arith.truncf", "llvm.fptrunc"),
-        (true, _) => ("arith.fptosi", "llvm.fptosi"),
-        (_, DType::F32 | DType::F64) if signed => ("arith.sitofp", "llvm.sitofp"),
-        (_, DType::F32 | DType::F64) => ("arith.uitofp", "llvm.uitofp"),
+        (_, DType::Bool) => return None,
+        (true, _) if to.is_float() && to.size() > from.size() => ("arith.extf", "llvm.fpext"),
+        (true, _) if to.is_float() => ("arith.truncf", "llvm.fptrunc"),
+        (true, DType::I32 | DType::I64) => ("arith.fptosi", "llvm.fptosi"),
+        (true, _) => return None,
+        _ if to.is_float() && signed => ("arith.sitofp", "llvm.sitofp"),
+        _ if to.is_float() => ("arith.uitofp", "llvm.uitofp"),
+        _ if to.size() == from.size() && from != DType::Bool => ("arith.bitcast", "llvm.bitcast"),
         _ if to.size() < from.size() => ("arith.trunci", "llvm.trunc"),
         _ if signed => ("arith.extsi", "llvm.sext"),
         _ => ("arith.extui", "llvm.zext"),
@@ -98,12 +100,22 @@ pub struct ScalarWriter<'c> {
 }
 
 impl<'c> ScalarWriter<'c> {
+    /// LLVM is given a 16-bit float as its bits, so that it has no say in how one is passed, computed with or rounded.
+    fn held_as(self, dtype: DType) -> DType {
+        if self.level == Level::Llvm && dtype.is_half() { DType::U16 } else { dtype }
+    }
+
     pub fn ty(self, dtype: DType) -> Type<'c> {
+        self.vector_of(self.held_as(dtype))
+    }
+
+    fn vector_of(self, dtype: DType) -> Type<'c> {
         let element = Style::Upstream.element(self.at.context, dtype);
         if self.lanes == 1 { element } else { Type::vector(&[self.lanes.into()], element) }
     }
 
     pub fn constant(self, value: Scalar) -> Value<'c> {
+        let value = Scalar { dtype: self.held_as(value.dtype), ..value };
         let (ty, mut attribute) = (self.ty(value.dtype), write_scalar(self.at.context, value));
         if self.lanes > 1 {
             attribute = melior::ir::attribute::DenseElementsAttribute::splat(ty, attribute).into();
@@ -113,6 +125,11 @@ impl<'c> ScalarWriter<'c> {
 
     /// `dtype` is the type of the last operand.
     pub fn prim(self, prim: Prim, dtype: DType, args: &[Value<'c>]) -> Value<'c> {
+        if let (Prim::Convert(to), Level::Llvm) = (prim, self.level)
+            && to.is_half() != dtype.is_half()
+        {
+            return if to.is_half() { self.to_half(to, args[0]) } else { self.widened(dtype, args[0]) };
+        }
         let Some(names) = names(prim, dtype) else { return self.compose(prim, dtype, args) };
         let predicate = if let Prim::Compare(relation) = prim { Some(predicate(relation, dtype)) } else { None };
         let ty = self.ty(prim.result_dtype(dtype));
@@ -123,6 +140,32 @@ impl<'c> ScalarWriter<'c> {
         } else {
             result
         }
+    }
+
+    fn with_word(self, prim: Prim, value: Value<'c>, constant: u32) -> Value<'c> {
+        self.prim(prim, DType::U32, &[value, self.constant(constant.into())])
+    }
+
+    fn widened(self, from: DType, bits: Value<'c>) -> Value<'c> {
+        if from == DType::F16 {
+            let half = self.at.op("llvm.bitcast", &[bits]).value(self.vector_of(from));
+            return self.at.op("llvm.fpext", &[half]).value(self.ty(DType::F32));
+        }
+        let word = self.prim(Prim::Convert(DType::U32), DType::U16, &[bits]);
+        self.prim(Prim::Bitcast(DType::F32), DType::U32, &[self.with_word(Prim::Shl, word, 16)])
+    }
+
+    fn to_half(self, to: DType, single: Value<'c>) -> Value<'c> {
+        if to == DType::F16 {
+            let half = self.at.op("llvm.fptrunc", &[single]).value(self.vector_of(to));
+            return self.at.op("llvm.bitcast", &[half]).value(self.ty(to));
+        }
+        let word = self.prim(Prim::Bitcast(DType::U32), DType::F32, &[single]);
+        let is_odd = self.with_word(Prim::And, self.with_word(Prim::Shr, word, 16), 1);
+        let sum = self.prim(Prim::Add, DType::U32, &[self.with_word(Prim::Add, word, 0x7fff), is_odd]);
+        let is_nan = self.prim(Prim::Compare(Compare::Ne), DType::F32, &[single, single]);
+        let kept = self.prim(Prim::Select, DType::U32, &[is_nan, self.constant(u32::MAX.into()), sum]);
+        self.prim(Prim::Convert(DType::U16), DType::U32, &[self.with_word(Prim::Shr, kept, 16)])
     }
 
     fn compose(self, prim: Prim, dtype: DType, args: &[Value<'c>]) -> Value<'c> {

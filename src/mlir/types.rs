@@ -1,7 +1,7 @@
 //! The IR's types as MLIR's, and back.
 
 use super::ops::DYNAMIC;
-use crate::ir::{DType, Extent, MAX_RANK, Type};
+use crate::ir::{DType, Extent, MAX_RANK, Number, Type};
 use melior::Context;
 use melior::ir::r#type::{DimSize, IntegerType, RankedTensorType};
 use melior::ir::{self as mlir, ShapedTypeLike, TypeLike};
@@ -11,7 +11,8 @@ use melior::ir::{self as mlir, ShapedTypeLike, TypeLike};
 pub enum Style {
     /// `u8` is `ui8`, and a scalar is a tensor of rank 0.
     Mind,
-    /// `u8` is `i8` under unsigned ops, and a scalar is no tensor. An `index` is read as an `i64`.
+    /// Integers have no sign, and a scalar is no tensor. Unless [`super::signs`] says otherwise, an `i8` is read as a
+    /// `u8`, and any other integer as signed. An `index` is read as an `i64`.
     Upstream,
 }
 
@@ -20,7 +21,11 @@ impl Style {
         match dtype {
             DType::F32 => mlir::Type::float32(context),
             DType::F64 => mlir::Type::float64(context),
-            DType::U8 if self == Style::Mind => IntegerType::unsigned(context, 8).into(),
+            DType::F16 => mlir::Type::float16(context),
+            DType::BF16 => mlir::Type::bfloat16(context),
+            _ if dtype.is_unsigned() && self == Style::Mind => {
+                IntegerType::unsigned(context, 8 * dtype.size() as u32).into()
+            }
             DType::Bool => IntegerType::new(context, 1).into(),
             _ => IntegerType::new(context, 8 * dtype.size() as u32).into(),
         }
@@ -40,15 +45,18 @@ impl Style {
     pub fn read_element(self, ty: mlir::Type) -> Option<DType> {
         let Ok(integer) = IntegerType::try_from(ty) else {
             let index = ty.is_index() && self == Style::Upstream;
-            let kinds = [(ty.is_f32(), DType::F32), (ty.is_f64(), DType::F64), (index, DType::I64)];
-            return kinds.into_iter().find_map(|(is, dtype)| is.then_some(dtype));
+            let mut floats = DType::ALL.into_iter().filter(|dtype| dtype.is_float());
+            // SAFETY: a context outlives its types.
+            let context = unsafe { ty.context().to_ref() };
+            return index.then_some(DType::I64).or_else(|| floats.find(|&dtype| self.element(context, dtype) == ty));
         };
         match (integer.width(), integer.is_signless()) {
             (1, true) => Some(DType::Bool),
             (8, true) if self == Style::Upstream => Some(DType::U8),
-            (8, false) if self == Style::Mind && integer.is_unsigned() => Some(DType::U8),
-            (32, true) => Some(DType::I32),
-            (64, true) => Some(DType::I64),
+            (bits @ (8 | 16 | 32 | 64), true) => DType::integer(Number::Signed, bits as usize / 8),
+            (bits @ (8 | 16 | 32 | 64), false) if self == Style::Mind && integer.is_unsigned() => {
+                DType::integer(Number::Unsigned, bits as usize / 8)
+            }
             _ => None,
         }
     }

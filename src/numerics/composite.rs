@@ -22,6 +22,9 @@ pub trait TensorOps {
 pub fn decompose<T: TensorOps>(ops: &mut T, op: &Op, args: &[T::Value]) -> Option<Result<T::Value, T::Error>> {
     let x = args.first()?;
     let mut steps = Steps { ops, x };
+    if combines_elements(op) && steps.ops.ty(x).dtype.is_half() {
+        return Some(steps.in_single_precision(op, args));
+    }
     Some(match *op {
         Op::Softmax { axis } => steps.softmax(axis),
         Op::LogSoftmax { axis } => steps.log_softmax(axis),
@@ -34,6 +37,17 @@ pub fn decompose<T: TensorOps>(ops: &mut T, op: &Op, args: &[T::Value]) -> Optio
     })
 }
 
+/// Whether the op adds, multiplies or compares elements at different positions.
+fn combines_elements(op: &Op) -> bool {
+    use Op::*;
+    matches!(op, Reduce { .. } | Matmul | Dot | ScatterAdd { .. } | AddAlongAxis { .. })
+        || matches!(op, Softmax { .. } | LogSoftmax { .. } | ArgMax { .. } | ArgMin { .. })
+        || matches!(op, CumSum { .. } | CumProd { .. } | Recurrence { .. } | Sort { .. } | ArgSort { .. } | TopK { .. })
+        || matches!(op, Conv { .. } | ConvTranspose { .. } | ConvGradFilter { .. })
+        || matches!(op, Conv2d { .. } | Conv2dGradInput { .. } | Conv2dGradFilter { .. })
+        || matches!(op, MaxPool { .. } | MaxPoolGrad { .. } | MaxPoolPick { .. } | AvgPool { .. } | AvgPoolGrad { .. })
+}
+
 type Outcome<T> = Result<<T as TensorOps>::Value, <T as TensorOps>::Error>;
 
 struct Steps<'a, T: TensorOps> {
@@ -43,6 +57,18 @@ struct Steps<'a, T: TensorOps> {
 }
 
 impl<T: TensorOps> Steps<'_, T> {
+    /// On 16-bit floats an op is that on `f32`, whose result is rounded once.
+    fn in_single_precision(&mut self, op: &Op, args: &[T::Value]) -> Outcome<T> {
+        let (dtype, mut wide) = (self.ops.ty(self.x).dtype, args.to_vec());
+        for arg in &mut wide {
+            if self.ops.ty(arg).dtype == dtype {
+                *arg = self.ops.op(Op::Cast { dtype: DType::F32 }, std::slice::from_ref(arg))?;
+            }
+        }
+        let result = self.ops.op(op.clone(), &wide)?;
+        if self.ops.ty(&result).dtype.is_float() { self.ops.op(Op::Cast { dtype }, &[result]) } else { Ok(result) }
+    }
+
     fn softmax(&mut self, axis: usize) -> Outcome<T> {
         let shifted = self.below_maximum(axis)?;
         let powers = self.ops.decay(&shifted)?;

@@ -1,13 +1,20 @@
 //! The IR's elementwise ops in terms of machine operations. Each is defined for every input.
 
+use super::casts::{cast, range};
 use super::num::{Num, compute};
 use super::{Arithmetic, MathFn, Prim, exponential, gelu};
-use crate::ir::{Binary, Compare, DType, Number, Op, Reduction, Scalar, Unary};
+use crate::ir::{Binary, Compare, DType, Op, Reduction, Scalar, Unary};
 use crate::ir::{composite_ops, control_ops, primitive_ops, statement_ops, transform_ops};
 
 /// One element of an elementwise op's result.
 #[inline]
 pub fn elementwise<A: Arithmetic>(machine: &mut A, op: &Op, args: &[A::Value]) -> A::Value {
+    let dtype = machine.dtype(args[0]);
+    if dtype.is_half() && !matches!(op, Op::Cast { .. } | Op::Bitcast { .. }) {
+        let wide: Vec<_> = args.iter().map(|&arg| machine.prim(Prim::Convert(DType::F32), &[arg])).collect();
+        let result = elementwise(machine, op, &wide);
+        return if let Op::Compare(_) = op { result } else { machine.prim(Prim::Convert(dtype), &[result]) };
+    }
     match *op {
         Op::Unary(kind) => compute(machine, [args[0]], |[x]| unary(kind, x)),
         Op::Binary(kind) => compute(machine, [args[0], args[1]], |[a, b]| binary(kind, a, b)),
@@ -36,7 +43,7 @@ pub fn canonical_nan<A: Arithmetic>(machine: &mut A, x: A::Value) -> A::Value {
         return x;
     }
     let nan = Scalar::nan(machine.dtype(x));
-    compute(machine, [x], |[x]| x.nan().select(x.constant(nan), x))
+    compute(machine, [x], |[x]| x.convert(nan.dtype.computed_in()).nan().select(x.constant(nan), x))
 }
 
 /// What the accumulators of a reduction start from.
@@ -66,22 +73,11 @@ pub fn accumulate<A: Arithmetic>(machine: &mut A, a: A::Value, b: A::Value) -> A
     machine.prim(prim, &[a, b])
 }
 
-/// The least and the greatest value of a type.
-fn range(dtype: DType) -> [Scalar; 2] {
-    match dtype {
-        DType::F32 | DType::F64 => [f64::NEG_INFINITY, f64::INFINITY].map(|end| Scalar::float(dtype, end)),
-        DType::I32 => [i32::MIN, i32::MAX].map(Scalar::from),
-        DType::I64 => [i64::MIN, i64::MAX].map(Scalar::from),
-        DType::U8 => [u8::MIN, u8::MAX].map(Scalar::from),
-        DType::Bool => [false, true].map(Scalar::from),
-    }
-}
-
 fn unary<A: Arithmetic>(kind: Unary, x: Num<A>) -> Num<A> {
     match kind {
         Unary::Neg => -x,
         Unary::Not => !x,
-        Unary::Abs | Unary::Relu if x.dtype().number() == Number::Unsigned => x,
+        Unary::Abs | Unary::Relu if x.dtype().is_unsigned() => x,
         Unary::Abs if x.dtype().is_float() => x.abs(),
         Unary::Abs => x.lt(0).select(-x, x),
         Unary::Relu => x.le(0).select(0, x),
@@ -120,15 +116,12 @@ fn binary<'a, A: Arithmetic>(kind: Binary, a: Num<'a, A>, b: Num<'a, A>) -> Num<
         Binary::Div if dtype.is_float() => a / b,
         Binary::Rem if dtype.is_float() => a.apply_with(MathFn::Rem, b),
         Binary::Div | Binary::Rem => {
-            let traps = if dtype.number() == Number::Unsigned { b.eq(0) } else { b.eq(0) | b.eq(-1) };
+            let traps = if dtype.is_unsigned() { b.eq(0) } else { b.eq(0) | b.eq(-1) };
             let divisor = traps.select(1, b);
             // By 0 and by -1, the product is the quotient that we want.
             if kind == Binary::Div { traps.select(a * b, a / divisor) } else { a % divisor }
         }
-        // An integer power reads its exponent as signed.
-        Binary::Pow if dtype == DType::U8 => {
-            a.convert(DType::I32).apply_with(MathFn::Pow, b.convert(DType::I32)).convert(dtype)
-        }
+        Binary::Pow if dtype.is_unsigned() => unsigned_power(a, b),
         Binary::Pow => a.apply_with(MathFn::Pow, b),
         Binary::Maximum if dtype.is_float() => a.apply_with(MathFn::Maximum, b),
         Binary::Minimum if dtype.is_float() => a.apply_with(MathFn::Minimum, b),
@@ -138,7 +131,7 @@ fn binary<'a, A: Arithmetic>(kind: Binary, a: Num<'a, A>, b: Num<'a, A>) -> Num<
         Binary::Or | Binary::Maximum => a | b,
         Binary::Xor => a ^ b,
         Binary::Shl => a << shift_count(),
-        Binary::Shr if dtype.number() == Number::Unsigned => a.shr_logical(shift_count()),
+        Binary::Shr if dtype.is_unsigned() => a.shr_logical(shift_count()),
         Binary::Shr => a >> shift_count(),
         Binary::MulAbsorb => a.eq(0).select(a, a * b),
         Binary::DivAbsorb => a.eq(0).select(a, a / b),
@@ -160,16 +153,14 @@ fn compare<'a, A: Arithmetic>(relation: Compare, a: Num<'a, A>, b: Num<'a, A>) -
     }
 }
 
-fn cast<A: Arithmetic>(x: Num<A>, to: DType) -> Num<A> {
-    match to {
-        _ if x.dtype() == to => x,
-        DType::Bool => x.ne(0),
-        DType::U8 if x.dtype().is_float() => x.greater(0.0).lesser(255.0).convert(DType::I32).convert(to),
-        DType::I32 | DType::I64 if x.dtype().is_float() => {
-            let [least, greatest] = range(to);
-            let truncated = x.greater(least.as_f64()).convert(to);
-            x.nan().select(0, x.ge(-least.as_f64()).select(x.constant(greatest), truncated))
-        }
-        DType::F32 | DType::F64 | DType::I32 | DType::I64 | DType::U8 => x.convert(to),
+/// An integer power reads its exponent as signed. Powers wrap with a period that divides a quarter of the range, so an
+/// exponent in the upper half moves to the second quarter.
+fn unsigned_power<'a, A: Arithmetic>(a: Num<'a, A>, b: Num<'a, A>) -> Num<'a, A> {
+    let (dtype, signed) = (a.dtype(), a.dtype().compute().integer());
+    let (base, mut exponent) = (a.convert(signed), b.convert(signed));
+    if dtype.is_wide_unsigned() {
+        let quarter = 1i64 << (8 * dtype.size() - 2);
+        exponent = exponent.lt(0).select((exponent & (quarter - 1)) | quarter, exponent);
     }
+    base.apply_with(MathFn::Pow, exponent).convert(dtype)
 }

@@ -40,7 +40,7 @@ pub fn recurrence(factors: &[Scalar], line: &mut [Scalar], backwards: bool) {
 pub fn sorted_positions(line: &[Scalar], descending: bool) -> Vec<usize> {
     let ascending = |a: Scalar, b: Scalar| -> Ordering {
         if !a.dtype.is_float() {
-            return a.as_i64().cmp(&b.as_i64());
+            return a.as_i128().cmp(&b.as_i128());
         }
         let (a, b) = (a.as_f64(), b.as_f64());
         a.partial_cmp(&b).unwrap_or(a.is_nan().cmp(&b.is_nan()))

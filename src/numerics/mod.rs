@@ -1,5 +1,6 @@
 //! What each operation computes, to the bit, written once for the interpreter and both code generators.
 
+mod casts;
 mod coefficients;
 pub mod composite;
 mod elementwise;

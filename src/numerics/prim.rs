@@ -2,7 +2,8 @@
 
 use crate::ir::{Compare, DType, Scalar};
 
-/// Operands have one type, except for the condition of `Select`. `i32` and `i64` are signed; `u8` and `bool` are not.
+/// Operands have one type, except for the condition of `Select`. `bool` has no sign.
+/// A 16-bit float takes only `Select`, `Bitcast`, and `Convert` from and to `f32`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Prim {
     /// Integers wrap.
@@ -39,7 +40,7 @@ pub enum Prim {
     /// `(condition, a, b)`.
     Select,
     /// Between numbers, or from `bool`. Integers wrap. A float becomes an `i32` or `i64` by truncation;
-    /// out of range, the result may only be discarded by a `Select`.
+    /// out of range, the result may only be discarded by a `Select`. Neither `u32` nor `u64` becomes a float.
     Convert(DType),
     /// Between a float and the integer of its width.
     Bitcast(DType),
@@ -88,9 +89,15 @@ impl Prim {
             (Prim::Bitcast(dtype), _) => Scalar { dtype, bits: args[0].bits },
             (_, DType::F32) => float_prim!(self, args, f32),
             (_, DType::F64) => float_prim!(self, args, f64),
+            (Prim::Convert(dtype), DType::F16 | DType::BF16) => Scalar::float(dtype, args[0].as_f64()),
             (Prim::Convert(dtype), _) => Scalar::int(dtype, args[0].as_i64()),
-            (Prim::Compare(relation), _) => relation.holds(args[0].as_i64(), args[1].as_i64()).into(),
-            (_, dtype @ (DType::I32 | DType::I64 | DType::U8 | DType::Bool)) => {
+            (Prim::Compare(relation), _) => relation.holds(args[0].as_i128(), args[1].as_i128()).into(),
+            (Prim::Div, DType::U64) => args[0].bits.checked_div(args[1].bits).unwrap_or(0).into(),
+            (Prim::Rem, DType::U64) => args[0].bits.checked_rem(args[1].bits).unwrap_or(0).into(),
+            (Prim::Greater, DType::U64) => args[0].bits.max(args[1].bits).into(),
+            (Prim::Lesser, DType::U64) => args[0].bits.min(args[1].bits).into(),
+            (Prim::Shr, DType::U64) => args[0].bits.wrapping_shr(args[1].bits as u32).into(),
+            (_, dtype) => {
                 let (a, b) = (args[0].as_i64(), args[1].as_i64());
                 let result = match self {
                     Prim::Add => a.wrapping_add(b),

@@ -21,10 +21,11 @@ pub fn uniform<A: Arithmetic>(machine: &mut A, dtype: DType, seed: A::Value, pos
 pub fn normal<A: Arithmetic>(machine: &mut A, dtype: DType, seed: A::Value, position: A::Value) -> A::Value {
     compute(machine, [seed, position], |[seed, position]| {
         let [first, second, third, fourth] = philox(seed, position);
+        let (result, dtype) = (dtype, dtype.computed_in());
         let u = fraction(dtype, first, second);
         let radius = ((u.like(1.0) - u).apply(MathFn::Log) * -2.0).unary(Prim::Sqrt);
         let rest = (fraction(dtype, third, fourth) - 0.5) * FRAC_PI_2;
-        radius * sin_of_parts(fourth.convert(u.choose([DType::I32, DType::I64])), rest, u.like(0.0))
+        (radius * sin_of_parts(fourth.convert(u.choose([DType::I32, DType::I64])), rest, u.like(0.0))).convert(result)
     })
 }
 
@@ -40,11 +41,13 @@ pub(super) fn philox<'a, A: Arithmetic>(seed: Num<'a, A>, position: Num<'a, A>) 
     })
 }
 
-/// The top 24 bits of `high` for an `f32`; for an `f64`, its top 27 and then the top 26 of `low`.
+/// As many of the top bits of `high` as the significand has; but for an `f64`, its top 27 and then the top 26 of `low`.
 fn fraction<'a, A: Arithmetic>(dtype: DType, high: Num<'a, A>, low: Num<'a, A>) -> Num<'a, A> {
-    let top = |word: Num<'a, A>, bits: i64| word.convert(DType::I32).shr_logical(32 - bits).convert(dtype);
-    if dtype == DType::F32 {
-        return top(high, 24) * power_of_two(-24);
+    let top =
+        |word: Num<'a, A>, bits: i64| word.convert(DType::I32).shr_logical(32 - bits).convert(dtype.computed_in());
+    let digits = [(DType::F32, 24), (DType::F16, 11), (DType::BF16, 8)];
+    if let Some((_, bits)) = digits.into_iter().find(|&(known, _)| known == dtype) {
+        return (top(high, bits) * power_of_two(-bits)).convert(dtype);
     }
     top(high, 27).fma(power_of_two(26), top(low, 26)) * power_of_two(-53)
 }

@@ -26,16 +26,18 @@ def Mind_Dialect : Dialect {
 
 // The classes of operands and results, under the names that the table of ops has for them.
 class Mind_TensorOf<list<Type> elements> : RankedTensorOf<elements>;
-def Mind_Any : Mind_TensorOf<[F32, F64, I32, I64, UI8, I1]>;
-def Mind_Numbers : Mind_TensorOf<[F32, F64, I32, I64, UI8]>;
-def Mind_Floats : Mind_TensorOf<[F32, F64]>;
-def Mind_Integers : Mind_TensorOf<[I32, I64, UI8]>;
-def Mind_Bits : Mind_TensorOf<[I32, I64, UI8, I1]>;
+defvar floats = [F16, BF16, F32, F64];
+defvar integers = [I8, I16, I32, I64, UI8, UI16, UI32, UI64];
+def Mind_Any : Mind_TensorOf<!listconcat(floats, integers, [I1])>;
+def Mind_Numbers : Mind_TensorOf<!listconcat(floats, integers)>;
+def Mind_Floats : Mind_TensorOf<floats>;
+def Mind_Integers : Mind_TensorOf<integers>;
+def Mind_Bits : Mind_TensorOf<!listconcat(integers, [I1])>;
 def Mind_Bools : Mind_TensorOf<[I1]>;
 def Mind_Positions : Mind_TensorOf<[I64]>;
 def Mind_Index : 0DTensorOf<[I64]>;
 def Mind_Condition : 0DTensorOf<[I1]>;
-def Mind_Image : 4DTensorOf<[F32, F64, I32, I64, UI8]>;
+def Mind_Image : 4DTensorOf<!listconcat(floats, integers)>;
 
 def Mind_Count : ConfinedAttr<I64Attr, [IntNonNegative]>;
 def Mind_Axes : ConfinedAttr<DenseI64ArrayAttr, [DenseArrayNonNegative<DenseI64ArrayAttr>]>;

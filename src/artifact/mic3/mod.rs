@@ -17,7 +17,10 @@ pub const VERSION: u8 = 0x10;
 pub const ALIGNMENT: usize = 64;
 
 /// A new element type goes at the end.
-const DTYPES: [DType; DType::ALL.len()] = [DType::F32, DType::F64, DType::I32, DType::I64, DType::U8, DType::Bool];
+const DTYPES: [DType; DType::ALL.len()] = {
+    use DType::*;
+    [F32, F64, I32, I64, U8, Bool, F16, BF16, I8, I16, U16, U32, U64]
+};
 
 #[derive(Clone, Copy, PartialEq)]
 enum DimTag {

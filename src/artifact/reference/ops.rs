@@ -73,7 +73,7 @@ fn agree(builder: &mut Builder, args: &[Value]) -> Parsed<Vec<Value>> {
             _ if scalar.rank() > 0 || scalar.dtype == other.dtype => false,
             DType::I64 => true,
             DType::F64 => other.dtype.is_float(),
-            DType::F32 | DType::I32 | DType::U8 | DType::Bool => false,
+            _ => false,
         };
         let mut pairs = [(1, b, a), (0, a, b)].into_iter();
         if let Some((position, scalar, other)) = pairs.find(|&(_, x, other)| adapts(builder.ty(x), builder.ty(other))) {

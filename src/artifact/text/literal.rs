@@ -70,14 +70,11 @@ fn scalar(dtype: DType, text: &str) -> Option<Scalar> {
         return Some(Scalar::from_bits(dtype, bits)).filter(|scalar| scalar.bits == bits);
     }
     let scalar: Scalar = match dtype {
-        DType::F32 | DType::F64 if text.eq_ignore_ascii_case("nan") => Scalar::nan(dtype),
-        DType::F32 => text.parse::<f32>().ok()?.into(),
-        DType::F64 => text.parse::<f64>().ok()?.into(),
-        DType::I32 => text.parse::<i32>().ok()?.into(),
-        DType::I64 => text.parse::<i64>().ok()?.into(),
-        DType::U8 => text.parse::<u8>().ok()?.into(),
+        _ if dtype.is_float() && text.eq_ignore_ascii_case("nan") => Scalar::nan(dtype),
+        _ if dtype.is_float() => Scalar::parse_float(dtype, text)?,
         DType::Bool if text == "0" || text == "1" => (text == "1").into(),
         DType::Bool => text.parse::<bool>().ok()?.into(),
+        _ => Scalar::fitting(dtype, text.parse().ok()?)?,
     };
     let overflowed = scalar.as_f64().is_infinite() && !text.contains("inf");
     (!overflowed).then_some(scalar)

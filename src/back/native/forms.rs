@@ -38,6 +38,7 @@ impl Form {
             // The legacy high bytes, `ah` to `bh`, come between `bl` and `spl`.
             1 if reg.0 < 4 => Register::AL + reg.0,
             1 => Register::SPL + (reg.0 - 4),
+            2 => Register::AX + reg.0,
             4 => Register::EAX + reg.0,
             8 => Register::RAX + reg.0,
             16 => Register::XMM0 + (reg.0 - XMM0.0),

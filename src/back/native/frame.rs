@@ -163,6 +163,7 @@ impl Frame {
         let [load, store] = match (is_vector, bytes) {
             _ if to == from => return,
             (false, 1) => [Movzx_r32_rm8, Mov_rm8_r8],
+            (false, 2) => [Movzx_r32_rm16, Mov_rm16_r16],
             (false, 4) => [Mov_r32_rm32, Mov_rm32_r32],
             (false, _) => [Mov_r64_rm64, Mov_rm64_r64],
             (true, 32) => [VEX_Vmovups_ymm_ymmm256, VEX_Vmovups_ymmm256_ymm],

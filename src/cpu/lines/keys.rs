@@ -47,12 +47,19 @@ impl Keys {
         b.prim(Prim::Xor, &[bits, magnitude])
     }
 
+    /// Turns the bits of a `u32` or a `u64` into a signed integer of the same order, and back.
+    fn centred(self, b: &mut Builder, bits: Operand) -> Operand {
+        let sign = i64::from(self.ty.dtype.is_wide_unsigned()) << (8 * self.ty.dtype.size() - 1);
+        b.prim(Prim::Xor, &[bits, self.integer(sign)])
+    }
+
     /// Also gives integers that are not 0 where [`Keys::element`] will not bring the element back: a sort of values
     /// takes -0 for 0, and NaN for infinity.
     pub fn of(self, b: &mut Builder, x: Operand) -> (Operand, Operand) {
         let (integer, mut lost) = (self.integers().dtype, self.integer(0));
         let key = if !self.ty.dtype.is_float() {
-            b.prim(Prim::Convert(integer), &[x])
+            let bits = b.prim(Prim::Convert(integer), &[x]);
+            self.centred(b, bits)
         } else if self.has_positions() {
             let (plain, is_nan) = (b.add(x, self.float(0.0)), b.ne(x, x));
             let bits = b.prim(Prim::Bitcast(integer), &[plain]);
@@ -76,7 +83,10 @@ impl Keys {
                 let bits = self.mirrored(b, key);
                 b.prim(Prim::Bitcast(dtype), &[bits])
             }
-            dtype => b.prim(Prim::Convert(dtype), &[key]),
+            dtype => {
+                let bits = self.centred(b, key);
+                b.prim(Prim::Convert(dtype), &[bits])
+            }
         }
     }
 }

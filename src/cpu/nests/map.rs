@@ -85,7 +85,8 @@ fn columns(b: &mut Builder, nest: &Nest, row: Row, range: Range<Operand>, prefet
         let values = row.all_values(b, position, count);
         // LLVM would store only the lanes that change, under a mask, which is very slow where masks are not quick.
         if keeps_some_lanes && count.is_none() {
-            b.emit(Stmt::Barrier(values.clone()));
+            let whole = values.iter().copied().filter(|&value| b.ty(value).dtype.size() >= 4).collect();
+            b.emit(Stmt::Barrier(whole));
         }
         places.iter().zip(values).for_each(|(&place, value)| row.store(b, place, position, count, value));
     });

@@ -112,6 +112,9 @@ fn files(form: Form, arch: Arch) -> Vec<(&'static str, &'static str)> {
 
 /// What the runtime's source learns from the compiler.
 fn constants(generated: &lir::Module, entries: &[Entry], target: &Target) -> Vec<(&'static str, i64)> {
+    let by_dtype = |bits: i64, field: fn(DType) -> i64| {
+        DType::ALL.into_iter().map(|dtype| field(dtype) << (bits * dtype as i64)).sum()
+    };
     let mut constants = vec![
         ("THREADS", target.capabilities.threads.into()),
         ("VECTOR_BYTES", target.capabilities.vector_bytes as i64),
@@ -130,9 +133,12 @@ fn constants(generated: &lir::Module, entries: &[Entry], target: &Target) -> Vec
         ("INPUT_OUTPUT", Code::INPUT_OUTPUT.0.into()),
         ("F32", DType::F32 as i64),
         ("F64", DType::F64 as i64),
-        ("I32", DType::I32 as i64),
-        ("I64", DType::I64 as i64),
-        ("U8", DType::U8 as i64),
+        ("F16", DType::F16 as i64),
+        ("BF16", DType::BF16 as i64),
+        ("U64", DType::U64 as i64),
+        ("DTYPE_SIZES", by_dtype(4, |dtype| dtype.size() as i64)),
+        ("FLOAT_DTYPES", by_dtype(1, |dtype| dtype.is_float().into())),
+        ("SIGNED_DTYPES", by_dtype(1, |dtype| (dtype.is_integer() && !dtype.is_unsigned()).into())),
         ("BOOL", DType::Bool as i64),
     ];
     constants.extend(table::DIM_KINDS.into_iter().zip(0..));

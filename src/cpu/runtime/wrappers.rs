@@ -108,7 +108,11 @@ pub fn add_c_functions(compiler: &mut Compiler, entry: &Entry) {
     let table = add_table(compiler, entry);
     let dims = vec![DType::I64; signature.dims.len()];
 
-    let by_value = |port: &Port| if port.shape.is_empty() { port.dtype } else { DType::I64 };
+    let by_value = |port: &Port| match port.dtype {
+        _ if !port.shape.is_empty() => DType::I64,
+        DType::F16 | DType::BF16 => DType::U16,
+        dtype => dtype,
+    };
     let params = dims.iter().copied().chain(signature.params.iter().map(by_value));
     let params: Vec<DType> =
         params.chain(vec![DType::I64; signature.results.iter().map(table::c_arguments).sum()]).collect();

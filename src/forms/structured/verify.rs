@@ -244,12 +244,15 @@ pub fn arity(prim: Prim) -> usize {
 /// Whether `prim` is defined when its last operand has this type.
 pub fn takes(prim: Prim, dtype: DType) -> bool {
     match prim {
+        Prim::Convert(to) if to.is_half() || dtype.is_half() => to == dtype || [to, dtype].contains(&DType::F32),
+        _ if dtype.is_half() && !matches!(prim, Prim::Select | Prim::Bitcast(_)) => false,
         Prim::Add | Prim::Sub | Prim::Mul | Prim::Div => dtype != DType::Bool,
         Prim::Neg | Prim::Abs | Prim::Sqrt | Prim::Round | Prim::Fma => dtype.is_float(),
         Prim::Rem | Prim::Shl | Prim::Shr | Prim::ShrLogical => dtype.is_integer(),
         Prim::And | Prim::Or | Prim::Xor => !dtype.is_float(),
         Prim::Greater | Prim::Lesser | Prim::Compare(_) | Prim::Select => true,
-        Prim::Convert(to) => to != DType::Bool && !(dtype.is_float() && to == DType::U8),
+        Prim::Convert(to) if dtype.is_float() => to.is_float() || matches!(to, DType::I32 | DType::I64),
+        Prim::Convert(to) => to != DType::Bool && !(to.is_float() && dtype.is_wide_unsigned()),
         Prim::Bitcast(to) => to.size() == dtype.size() && to.is_float() != dtype.is_float(),
     }
 }

@@ -82,6 +82,7 @@ pub fn transposed(x: &Tensor, permutation: &[usize]) -> Tensor {
         let axes = Vec::from_iter(permutation.iter().map(|&axis| (x.shape()[axis] as usize, stride(axis))));
         match x.dtype().size() {
             1 => copy::<1>(x.bytes().as_chunks().0, &axes, &mut data),
+            2 => copy::<2>(x.bytes().as_chunks().0, &axes, &mut data),
             4 => copy::<4>(x.bytes().as_chunks().0, &axes, &mut data),
             _ => copy::<8>(x.bytes().as_chunks().0, &axes, &mut data),
         }

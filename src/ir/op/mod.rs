@@ -122,7 +122,8 @@ impl Op {
         if let Op::Call { callee: id } | Op::CustomVjp { rule: id, .. } = self { Some(id) } else { None }
     }
 
-    /// The type that a front end converts its operands to if they are bytes, in which the result would wrap around.
+    /// The type that a front end converts its operands to if they are integers of 8 or 16 bits, in which the result
+    /// would wrap around.
     pub fn room_for_bytes(&self) -> Option<DType> {
         let totals =
             matches!(self, Op::Reduce { .. } | Op::CumSum { .. } | Op::CumProd { .. }) && self.is(Trait::Wraps);

@@ -40,9 +40,11 @@ impl<Element> Shaped<Element> {
         self.known.as_ref().filter(|_| self.rank() == 0)?.first()
     }
 
-    /// Whether its elements are known, and the same in every integer type.
-    pub fn fits_any_integer(&self) -> bool {
-        self.known.as_ref().is_some_and(|known| known.iter().all(|size| matches!(size, Size::Const(0..256))))
+    /// Whether its elements are known, and the same in an integer type as in `i64`. Only `i8` has fewer than `u8`.
+    pub fn fits_integer(&self, dtype: Option<DType>) -> bool {
+        let end = if dtype == Some(DType::I8) { 128 } else { 256 };
+        let fits = |size: &Size| size.constant().is_some_and(|value| (0..end).contains(&value));
+        self.known.as_ref().is_some_and(|known| known.iter().all(fits))
     }
 
     pub fn knowing(self, size: Option<Size>) -> Self {

@@ -4,7 +4,7 @@ use super::attributes::{ALONG, AXIS};
 use crate::forms::structured::Along;
 use crate::ir;
 use crate::mlir::ops::{self, Cursor, Op};
-use crate::mlir::{ffi, functions};
+use crate::mlir::{ffi, functions, signs};
 use melior::ir::{Region, Type};
 
 #[derive(PartialEq, Eq, Hash)]
@@ -13,11 +13,14 @@ pub struct Lines<'c> {
     pub axis: usize,
     pub params: Vec<Type<'c>>,
     pub results: Vec<Type<'c>>,
+    /// Of both.
+    pub dtypes: Vec<ir::DType>,
 }
 
 impl<'c> Lines<'c> {
     pub fn declare(&self, at: Cursor<'c>, name: &str) {
         let op = functions::declare(at, name, (&self.params, &self.results), None);
+        let op = op.optional(signs::DTYPES, signs::listed(&self.dtypes));
         op.attr(ALONG, self.along.name()).attr(AXIS, self.axis as i64).regions([Region::new()]).append();
     }
 }

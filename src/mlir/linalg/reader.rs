@@ -2,11 +2,11 @@
 
 use crate::diagnostics::{Code, Diagnostic, Span};
 use crate::forms::structured::{Along, Function, Inst, Op, Operand};
-use crate::ir::{DType, FuncId, Type, Value};
+use crate::ir::{DType, FuncId, Scalar, Tensor, Type, Value};
 use crate::mlir::ops::{self, Op as MlirOp, Value as MlirValue};
 use crate::mlir::session::Session;
 use crate::mlir::types::Style;
-use crate::mlir::{constants, ffi};
+use crate::mlir::{constants, ffi, signs};
 use melior::ir::ValueLike;
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -60,7 +60,7 @@ pub struct Reader<'r> {
 }
 
 pub fn type_of(value: MlirValue) -> Read<Type> {
-    Ok(Style::Upstream.read(value.r#type())?)
+    Ok(signs::type_of(value)?)
 }
 
 pub fn unknown_op(op: MlirOp) -> Refusal {
@@ -112,9 +112,11 @@ impl Reader<'_> {
     pub fn constant(&mut self, op: MlirOp, ty: Type) -> Read<Operand> {
         let attribute = ops::attribute(op, "value").ok_or_else(|| unknown_op(op))?;
         if let Some(value) = constants::read_scalar(attribute) {
-            return Ok(Operand::Const(value));
+            return Ok(Operand::Const(Scalar { dtype: ty.dtype, ..value }));
         }
         let tensor = self.session.constants.read(Style::Upstream, attribute)?;
+        let tensor = Tensor::from_bytes(ty.dtype, tensor.shape().to_vec(), tensor.into_bytes());
+        let tensor = tensor.ok_or_else(|| unknown_op(op))?;
         Ok(tensor.as_scalar().map_or_else(|| self.emit(Op::Const(tensor), ty).into(), Operand::Const))
     }
 

@@ -6,7 +6,7 @@ use crate::ir::{self, DType, Reduction};
 use crate::mlir::ffi;
 use crate::mlir::ops::{self, Cursor, Op, Value};
 use crate::mlir::scalar::{self, Level, ScalarWriter};
-use crate::mlir::types::Style;
+use crate::mlir::signs;
 use crate::numerics::{MathFn, Prim};
 use melior::ir::ValueLike;
 
@@ -33,13 +33,10 @@ pub fn writer(at: Cursor) -> ScalarWriter {
 /// `dtype` is the type of the last operand.
 pub fn write<'c>(at: Cursor<'c>, op: ScalarOp, dtype: DType, args: &[Value<'c>]) -> Value<'c> {
     match op {
-        ScalarOp::Prim(prim) => writer(at).prim(prim, dtype, args),
-        // `math.ipowi` takes its exponent as signed.
-        ScalarOp::Math(MathFn::Pow) if dtype == DType::U8 => {
-            let wide = [0, 1].map(|index| writer(at).prim(Prim::Convert(DType::I32), dtype, &[args[index]]));
-            writer(at).prim(Prim::Convert(dtype), DType::I32, &[write(at, op, DType::I32, &wide)])
+        ScalarOp::Prim(prim) => signs::noted(writer(at).prim(prim, dtype, args), prim.result_dtype(dtype)),
+        ScalarOp::Math(function) => {
+            signs::noted(at.op(math_name(function, dtype), args).value(args[0].r#type()), dtype)
         }
-        ScalarOp::Math(function) => at.op(math_name(function, dtype), args).value(args[0].r#type()),
     }
 }
 
@@ -52,7 +49,7 @@ pub enum Decoded {
 /// What an op on scalars computes, if it is one that is supported.
 pub fn decode(op: Op) -> Option<Decoded> {
     use Prim::*;
-    let dtype_of = |value: &Value| Style::Upstream.read_element(value.r#type());
+    let dtype_of = |value: &Value| signs::type_of(*value).ok().filter(|ty| ty.rank() == 0).map(|ty| ty.dtype);
     let (name, from, to) =
         (ffi::op_name(op), dtype_of(ops::operands(op).last()?)?, dtype_of(ops::results(op).first()?)?);
     if name == "arith.index_cast" {
@@ -66,7 +63,7 @@ pub fn decode(op: Op) -> Option<Decoded> {
     let mut prims = plain.into_iter().chain([Select, Convert(to), Bitcast(to)]).chain(relation.map(Compare));
     let prim = prims.find(|&prim| scalar::names(prim, from).is_some_and(|(known, _)| known == name));
     let function = || MathFn::ALL.iter().copied().find(|&function| math_name(function, from) == name);
-    let has_sign = !matches!(from, DType::U8 | DType::Bool);
+    let has_sign = !from.is_unsigned() && from != DType::Bool;
     let op = prim.map(ScalarOp::Prim).or_else(|| function().filter(|_| has_sign).map(ScalarOp::Math))?;
     prim.is_none_or(|prim| lir::takes(prim, from)).then_some(Decoded::Apply(op, to))
 }

@@ -10,6 +10,7 @@ use crate::ir;
 use crate::mlir::functions;
 use crate::mlir::ops::{self, Cursor, DYNAMIC, List, NewOp, Symbol, Value};
 use crate::mlir::session::Session;
+use crate::mlir::signs;
 use crate::mlir::types::{Style, tensor_of};
 use indexmap::IndexMap;
 use melior::ir::{Region, Type, ValueLike};
@@ -29,8 +30,10 @@ pub fn write<'c>(session: &'c Session, at: Cursor<'c>, module: &structured::Modu
         let mut writer = Writer { session, module, function, messages: &mut messages, entry, values, constants };
         let returned = writer.block(entry, &function.body, args);
         entry.op("func.return", &returned).append();
+        let mut dtypes = writer.dtypes(&function.body.params);
+        dtypes.extend(function.result_types.iter().map(|ty| ty.dtype));
         let op = functions::declare(at, &function.name, (&params, &results), function.signature.as_ref());
-        op.regions([region]).append();
+        op.optional(signs::DTYPES, signs::listed(&dtypes)).regions([region]).append();
     }
     messages.names.iter().for_each(|(message, name)| message.declare(at, name));
     messages.lines.iter().for_each(|(lines, name)| lines.declare(at, name));
@@ -39,6 +42,7 @@ pub fn write<'c>(session: &'c Session, at: Cursor<'c>, module: &structured::Modu
 impl<'c> Message<'c, '_> {
     fn declare(&self, at: Cursor<'c>, name: &str) {
         let op = functions::declare(at, name, (&self.params, &[]), None).attr(TEXT, List(self.text));
+        let op = op.optional(signs::DTYPES, signs::listed(&self.dtypes));
         let Some(code) = self.code else { return op.regions([Region::new()]).append() };
         let (region, inside, args) = at.region(&self.params);
         inside.op("cf.assert", &args[..1]).attr("msg", &format!("{code}: {}", self.text.join("{}"))).append();
@@ -54,6 +58,7 @@ impl<'c, 'm> Writer<'c, 'm, '_> {
         for inst in &region.insts {
             let at = Cursor { location: self.session.location(inst.span), ..at };
             let results = self.inst(at, inst, &self.types(&inst.results));
+            signs::note(&results, &self.dtypes(&inst.results));
             self.define(&inst.results, results);
         }
         self.operands(&region.results)
@@ -71,7 +76,8 @@ impl<'c, 'm> Writer<'c, 'm, '_> {
             Op::Print { text, values } => self.message(at, None, text, values),
             &Op::Lines(along, axis, _) => {
                 let args = self.operands(&inst.op.operands());
-                let lines = Lines { along, axis, params: ops::types_of(&args), results: types.to_vec() };
+                let dtypes = [self.dtypes(&inst.op.operands()), self.dtypes(&inst.results)].concat();
+                let lines = Lines { along, axis, params: ops::types_of(&args), results: types.to_vec(), dtypes };
                 at.op("func.call", &args).attr("callee", Symbol(self.messages.name_of_lines(lines)))
             }
             Op::Call(callee, args) => {
@@ -91,7 +97,8 @@ impl<'c, 'm> Writer<'c, 'm, '_> {
                 at.op("scf.while", &self.operands(initial)).regions([test, step])
             }
             op => {
-                let value = self.pure(at, op, &self.function.types[inst.results[0].index()]);
+                let ty = &self.function.types[inst.results[0].index()];
+                let value = signs::noted(self.pure(at, op, ty), ty.dtype);
                 return vec![if value.r#type() == types[0] {
                     value
                 } else {
@@ -103,8 +110,8 @@ impl<'c, 'm> Writer<'c, 'm, '_> {
     }
 
     fn message(&mut self, at: Cursor<'c>, code: Option<Code>, text: &'m [String], args: &[Operand]) -> NewOp<'c> {
-        let args = self.operands(args);
-        let name = self.messages.name(Message { code, text, params: ops::types_of(&args) });
+        let (dtypes, args) = (self.dtypes(args), self.operands(args));
+        let name = self.messages.name(Message { code, text, params: ops::types_of(&args), dtypes });
         at.op("func.call", &args).attr("callee", Symbol(name))
     }
 

@@ -4,10 +4,11 @@ use super::affine::Linear;
 use super::attributes::{CONTRACTION, ORDER, ORDERS, WHOLE};
 use super::scalars;
 use super::writer::{Writer, from_index, to_index};
-use crate::forms::structured::{Generic, Index, Kind, Node, NodeId, Operand};
+use crate::forms::structured::{Generic, Index, Kind, Node, NodeId, Operand, ScalarOp};
 use crate::ir::{self, DType, Extent, Reduction};
 use crate::mlir::ffi;
 use crate::mlir::ops::{Cursor, List, NewOp, Value};
+use crate::mlir::signs;
 use crate::mlir::types::tensor_of;
 use crate::numerics::{self, Prim};
 use melior::ir::attribute::DenseElementsAttribute;
@@ -42,12 +43,13 @@ impl<'c> Writer<'c, '_, '_> {
             inside.op("linalg.yield", &args[..1]).append();
             let start = self.operand(Operand::Const(numerics::identity(kind, dtype)));
             output = at.op("linalg.fill", &[start, output]).segments(&[1, 1]).regions([region]).value(output.r#type());
+            signs::note(&[output], &[dtype]);
         }
         let region = self.nest_body(at, generic, dtype, &inputs, &is_needed);
         let operands = Vec::from_iter(inputs.iter().map(|input| input.tensor).chain([output]));
         let op =
             named_op(at, generic, &inputs, &operands).unwrap_or_else(|| generic_op(at, generic, &inputs, &operands));
-        let result = op.segments(&[inputs.len(), 1]).regions([region]).value(output.r#type());
+        let result = signs::noted(op.segments(&[inputs.len(), 1]).regions([region]).value(output.r#type()), dtype);
         if generic.rank == 0 { at.op("tensor.extract", &[result]).value(element) } else { result }
     }
 
@@ -138,12 +140,13 @@ impl<'c> Writer<'c, '_, '_> {
             values[node.index()] = Some(arg);
         }
         for index in (0..is_needed.len()).filter(|&index| is_needed[index]) {
-            values[index] = Some(self.node(at, generic, NodeId(index as u32), &values));
+            let id = NodeId(index as u32);
+            values[index] = Some(signs::noted(self.node(at, generic, id, &values), generic.body.dtype(id)));
         }
         let value = |node: NodeId| values[node.index()].expect("it is needed");
         let term = match generic.kind {
             Kind::Map(term) | Kind::Reduce(.., term) => value(term),
-            Kind::Contract(a, b) => scalars::writer(at).prim(Prim::Mul, dtype, &[value(a), value(b)]),
+            Kind::Contract(a, b) => scalars::write(at, ScalarOp::Prim(Prim::Mul), dtype, &[value(a), value(b)]),
         };
         let combine = |kind| scalars::write(at, scalars::combiner(kind, dtype), dtype, &[args[inputs.len()], term]);
         at.op("linalg.yield", &[reduction(generic).map_or(term, combine)]).append();

@@ -7,6 +7,7 @@ use crate::forms::structured::{self, Operand};
 use crate::ir::{self, DType, Scalar};
 use crate::mlir::ops::{Cursor, Value};
 use crate::mlir::session::Session;
+use crate::mlir::signs;
 use crate::mlir::types::Style;
 use indexmap::IndexMap;
 use melior::ir::attribute::IntegerAttribute;
@@ -19,6 +20,7 @@ pub struct Message<'c, 'm> {
     pub code: Option<Code>,
     pub text: &'m [String],
     pub params: Vec<Type<'c>>,
+    pub dtypes: Vec<DType>,
 }
 
 pub struct Messages<'c, 'm> {
@@ -70,12 +72,17 @@ impl<'c> Writer<'c, '_, '_> {
         values.iter().map(|&value| self.ty(&self.function.types[value.index()])).collect()
     }
 
+    pub fn dtypes<O: Into<Operand> + Copy>(&self, operands: &[O]) -> Vec<DType> {
+        operands.iter().map(|&operand| self.function.ty(operand.into()).dtype).collect()
+    }
+
     pub fn operand(&mut self, operand: impl Into<Operand>) -> Value<'c> {
         match operand.into() {
             Operand::Value(value) => self.values[value.index()].expect("definitions come first"),
-            Operand::Const(value) => {
-                *self.constants.entry((value, false)).or_insert_with(|| scalars::writer(self.entry).constant(value))
-            }
+            Operand::Const(value) => *self
+                .constants
+                .entry((value, false))
+                .or_insert_with(|| signs::noted(scalars::writer(self.entry).constant(value), value.dtype)),
         }
     }
 
@@ -101,7 +108,7 @@ impl<'c> Writer<'c, '_, '_> {
         let shape = Vec::from_iter(extents.iter().map(|extent| extent.as_int()));
         let dynamic = Vec::from_iter(extents.iter().copied().filter(|extent| extent.as_int().is_none()));
         let ty = Style::Upstream.tensor(at.context, &ir::Type::new(dtype, shape));
-        at.op("tensor.empty", &self.with_indices(at, &[], &dynamic)).value(ty)
+        signs::noted(at.op("tensor.empty", &self.with_indices(at, &[], &dynamic)).value(ty), dtype)
     }
 }
 

@@ -30,7 +30,7 @@ pub fn read(e: &Emitter, tape: Value, [start, size]: [Value; 2], ty: &Type, exte
 pub const STACKS: [DType; 3] = [DType::F32, DType::F64, DType::I64];
 
 fn stack_for(dtype: DType) -> usize {
-    STACKS.iter().position(|&stack| stack == dtype).unwrap_or(STACKS.len() - 1)
+    STACKS.iter().position(|&stack| stack == dtype.computed_in()).unwrap_or(STACKS.len() - 1)
 }
 
 pub fn fresh_stacks(e: &Emitter) -> Vec<Value> {

@@ -161,7 +161,8 @@ impl<'c> FunctionWriter<'c, '_> {
         }
         let dtype = match data.dtype.storage() {
             Storage::Full => data.dtype.compute().integer(),
-            Storage::UnsignedByte | Storage::TruthByte => DType::U8,
+            Storage::UnsignedByte | Storage::SignedByte | Storage::TruthByte => DType::U8,
+            Storage::UnsignedShort | Storage::SignedShort | Storage::Half | Storage::UpperHalf => DType::U16,
         };
         let ty = Ty { dtype, ..data };
         let number = |lane| write_scalar(context, Scalar::int(dtype, lane));
@@ -226,10 +227,7 @@ impl<'c> FunctionWriter<'c, '_> {
 }
 
 fn in_memory(ty: Ty) -> Ty {
-    match ty.dtype.storage() {
-        Storage::Full | Storage::UnsignedByte => ty,
-        Storage::TruthByte => Ty { dtype: DType::U8, ..ty },
-    }
+    if ty.dtype.storage() == Storage::TruthByte { Ty { dtype: DType::U8, ..ty } } else { ty }
 }
 
 fn zeros(ty: Ty) -> Operand {

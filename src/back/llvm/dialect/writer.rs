@@ -5,7 +5,7 @@ use crate::forms::lir::{self, Linkage};
 use crate::ir::DType;
 use crate::mlir::ffi;
 use crate::mlir::ops::{Cursor, List, NewOp, Symbol, ToAttribute, Value};
-use crate::mlir::types::Style;
+use crate::mlir::scalar::{Level, ScalarWriter};
 use melior::dialect::llvm::r#type as llvm_type;
 use melior::ir::{Attribute, Type};
 pub use mlir_sys::{
@@ -39,7 +39,7 @@ impl<'c> Writer<'c, '_> {
     }
 
     pub fn scalar_type(&self, dtype: DType) -> Type<'c> {
-        Style::Upstream.element(self.at.context, dtype)
+        ScalarWriter { at: self.at, level: Level::Llvm, lanes: 1 }.ty(dtype)
     }
 
     pub fn declare(&self, name: &str, linkage: Linkage, params: &[Type<'c>], result: Option<Type<'c>>) -> NewOp<'c> {

@@ -48,7 +48,8 @@ impl Selector<'_> {
                 self.assign(Var(index as u32), |this, ty| match passed {
                     Passed::In(reg) => this.receive(ty, reg),
                     Passed::At(offset) => {
-                        Value::new(this.load_from(ty, Mem::at(Base::Reg(RBP), FRAME_HEADER + offset)), ty)
+                        let held = Ty::scalar(ty.dtype.computed_in());
+                        Value::new(this.load_from(held, Mem::at(Base::Reg(RBP), FRAME_HEADER + offset)), ty)
                     }
                 });
             }
@@ -56,10 +57,10 @@ impl Selector<'_> {
     }
 
     fn receive(&mut self, ty: Ty, from: Reg) -> Value {
-        let reg = match ty.dtype.storage() {
-            Storage::UnsignedByte | Storage::TruthByte => self.general(Movzx_r32_rm8, args![from]),
+        let reg = match ty.dtype.computed_in().storage() {
             Storage::Full if ty.dtype.is_integer() && from >= XMM0 => self.general(Movq_rm64_xmm, args![from]),
             Storage::Full => self.copied(class_of(ty), from),
+            _ => self.extended(ty.dtype, from.into()),
         };
         Value::new(reg, ty)
     }

@@ -3,7 +3,7 @@
 use super::{Selector, Value, constant_last};
 use crate::back::native::machine::{Arg, Base, Class, Condition, Mem, Op, RAX, RCX, RDX, Reg, args, set_of};
 use crate::forms::lir::{Operand, Ty};
-use crate::ir::{Compare, DType, Storage};
+use crate::ir::{Compare, DType};
 use crate::numerics::Prim;
 use iced_x86::Code::{self, *};
 
@@ -58,10 +58,7 @@ impl Selector<'_> {
             }
             _ => unreachable!("{prim:?} takes no integers"),
         };
-        match a.ty.dtype.storage() {
-            Storage::UnsignedByte => self.general(Movzx_r32_rm8, args![result]),
-            Storage::Full | Storage::TruthByte => result,
-        }
+        self.wrapped(a.with(result))
     }
 
     fn arithmetic(&mut self, family: Family, a: Value, b: Value) -> Reg {
@@ -110,14 +107,17 @@ impl Selector<'_> {
             return self.constant(constant.into(), 1);
         }
         let reg = match value.ty.dtype {
-            DType::I64 => value.reg,
-            DType::I32 => self.general(Movsxd_r64_rm32, args![value]),
+            DType::I64 | DType::U64 => value.reg,
+            DType::I8 | DType::I16 | DType::I32 => self.general(Movsxd_r64_rm32, args![value]),
             _ => self.general(Mov_r32_rm32, args![value]),
         };
         Value::new(reg, Ty::I64)
     }
 
     fn divide(&mut self, prim: Prim, a: Value, b: Value) -> Reg {
+        if a.ty.dtype == DType::U64 {
+            return self.divide_unsigned(prim, a, b);
+        }
         let (a, b) = (self.widen(a), self.widen(b));
         if let Some(divisor) = b.as_int().filter(|divisor| *divisor > 1) {
             if divisor.count_ones() == 1 {
@@ -133,6 +133,14 @@ impl Selector<'_> {
         self.copy(RAX, a.reg);
         self.fixed(Op::Read(Cqo), &[], &[RAX], set_of(&[RDX]));
         self.fixed(Op::Read(Idiv_rm64), args![b], &[RAX, RDX], set_of(&[RAX, RDX]));
+        self.copied(Class::General, if prim == Prim::Div { RAX } else { RDX })
+    }
+
+    fn divide_unsigned(&mut self, prim: Prim, a: Value, b: Value) -> Reg {
+        let zero = self.word(0);
+        self.copy(RAX, a.reg);
+        self.copy(RDX, zero);
+        self.fixed(Op::Read(Div_rm64), args![b], &[RAX, RDX], set_of(&[RAX, RDX]));
         self.copied(Class::General, if prim == Prim::Div { RAX } else { RDX })
     }
 
@@ -169,7 +177,12 @@ impl Selector<'_> {
         let (relation, a, b) = if a.constant.is_some() { (mirrored(relation), b, a) } else { (relation, a, b) };
         let (code, second) = member(CMP, b);
         self.emit(Op::Read(code), args![a, second]);
+        let has_no_sign = a.ty.dtype.is_wide_unsigned();
         match relation {
+            Compare::Lt if has_no_sign => Condition::Below,
+            Compare::Le if has_no_sign => Condition::BelowOrEqual,
+            Compare::Gt if has_no_sign => Condition::Above,
+            Compare::Ge if has_no_sign => Condition::AboveOrEqual,
             Compare::Eq => Condition::Equal,
             Compare::Ne => Condition::NotEqual,
             Compare::Lt => Condition::Less,
@@ -195,9 +208,8 @@ impl Selector<'_> {
     pub(super) fn convert_scalar(&mut self, value: Value, to: DType) -> Reg {
         match to {
             _ if to.is_float() || value.ty.dtype.is_float() => self.convert_float(value, to),
-            DType::I64 => self.widen(value).reg,
-            DType::I32 => value.reg,
-            _ => self.general(Movzx_r32_rm8, args![value]),
+            DType::I64 | DType::U64 => self.widen(value).reg,
+            _ => self.wrapped(Value::new(value.reg, Ty::scalar(to))),
         }
     }
 }

@@ -1,9 +1,9 @@
 //! Moves lanes into vectors, out of them and within them.
 
-use super::{Selector, Value, class_of, lane_bytes};
+use super::{Selector, Value, class_of, lane_bits, lane_bytes};
 use crate::back::native::machine::{Class, Reg, args};
 use crate::forms::lir::Ty;
-use crate::ir::DType;
+use crate::ir::{Compute, DType};
 use crate::numerics::Prim;
 use iced_x86::Code::*;
 
@@ -37,7 +37,9 @@ impl Selector<'_> {
     pub(super) fn pack(&mut self, ty: Ty, lanes: &[Value]) -> Reg {
         let width = lane_bytes(ty.dtype);
         let vector = match lanes.iter().map(|lane| lane.constant).collect::<Option<Vec<_>>>() {
-            Some(all) => self.table(class_of(ty).bytes(), width, |lane| all.get(lane).map_or(0, |value| value.bits)),
+            Some(all) => {
+                self.table(class_of(ty).bytes(), width, |lane| all.get(lane).map_or(0, |value| lane_bits(*value)))
+            }
             None => {
                 let halves: Vec<Reg> = lanes.chunks(usize::from(16 / width)).map(|half| self.pack_half(half)).collect();
                 match halves[..] {
@@ -52,11 +54,11 @@ impl Selector<'_> {
     fn pack_half(&mut self, lanes: &[Value]) -> Reg {
         let mut half = self.lowest_lane(lanes[0]);
         for (position, &lane) in (1u8..).zip(&lanes[1..]) {
-            let (code, args): (_, &[_]) = match lane.ty.dtype {
-                DType::F32 => (VEX_Vinsertps_xmm_xmm_xmmm32_imm8, args![half, lane, position << 4]),
-                DType::F64 => (VEX_Vunpcklpd_xmm_xmm_xmmm128, args![half, lane]),
-                DType::I64 => (VEX_Vpinsrq_xmm_xmm_rm64_imm8, args![half, lane, position]),
-                _ => (VEX_Vpinsrd_xmm_xmm_rm32_imm8, args![half, lane, position]),
+            let (code, args): (_, &[_]) = match lane.ty.dtype.compute() {
+                Compute::F32 => (VEX_Vinsertps_xmm_xmm_xmmm32_imm8, args![half, lane, position << 4]),
+                Compute::F64 => (VEX_Vunpcklpd_xmm_xmm_xmmm128, args![half, lane]),
+                Compute::I64 => (VEX_Vpinsrq_xmm_xmm_rm64_imm8, args![half, lane, position]),
+                Compute::I32 => (VEX_Vpinsrd_xmm_xmm_rm32_imm8, args![half, lane, position]),
             };
             half = self.define(Class::Vector(16), code, args);
         }
@@ -70,18 +72,18 @@ impl Selector<'_> {
         let byte = lane * (self.bytes(vector) / vector.ty.lanes);
         let half = if byte >= 16 { self.upper_half(vector.reg) } else { vector.reg };
         let double_word = byte % 16 / 4;
-        let reg = match vector.ty.dtype {
-            DType::F32 | DType::F64 if double_word == 0 => self.copied(Class::Vector(8), half),
-            DType::F32 | DType::F64 => {
+        let reg = match vector.ty.dtype.compute() {
+            Compute::F32 | Compute::F64 if double_word == 0 => self.copied(Class::Vector(8), half),
+            Compute::F32 | Compute::F64 => {
                 let picks = double_word | ((double_word + 1) % 4) << 2;
                 self.define(Class::Vector(8), VEX_Vpermilps_xmm_xmmm128_imm8, args![half, picks])
             }
-            DType::I64 => self.general(VEX_Vpextrq_rm64_xmm_imm8, args![half, double_word / 2]),
-            DType::I32 | DType::U8 => self.general(VEX_Vpextrd_rm32_xmm_imm8, args![half, double_word]),
-            DType::Bool => {
+            Compute::I64 => self.general(VEX_Vpextrq_rm64_xmm_imm8, args![half, double_word / 2]),
+            Compute::I32 if vector.ty.dtype == DType::Bool => {
                 let ones = self.general(VEX_Vpextrd_rm32_xmm_imm8, args![half, double_word]);
                 self.update(Neg_rm32, ones, &[])
             }
+            Compute::I32 => self.general(VEX_Vpextrd_rm32_xmm_imm8, args![half, double_word]),
         };
         Value::new(reg, Ty::scalar(vector.ty.dtype))
     }

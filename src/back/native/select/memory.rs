@@ -6,11 +6,13 @@ use crate::back::native::forms::sized;
 use crate::back::native::machine::{Arg, Base, Class, Condition, Constant, Inst, Mem, Op, Reg, args};
 use crate::forms::lir::{Address, Operand, Ty};
 use crate::ir::DType;
-use crate::ir::Storage::{Full, TruthByte, UnsignedByte};
+use crate::ir::Storage::*;
 use iced_x86::Code::*;
 
 /// An offset up to this one still fits when the size of a frame or a vector is added.
 const NEAR: u32 = 1 << 30;
+/// What a 16-bit float is moved as.
+const SHORT: Ty = Ty::scalar(DType::U16);
 
 impl Selector<'_> {
     pub(super) fn local(&mut self, bytes: u32) -> Reg {
@@ -39,9 +41,15 @@ impl Selector<'_> {
 
     pub(super) fn load_from(&mut self, ty: Ty, memory: Mem) -> Reg {
         match ty.dtype.storage() {
-            UnsignedByte | TruthByte if ty.lanes == 1 => self.general(Movzx_r32_rm8, args![memory]),
-            UnsignedByte | TruthByte => self.widen_bytes(ty, memory.into()),
             Full => self.load_bytes(class_of(ty), ty.size() as u8, memory),
+            _ if ty.lanes > 1 => self.spread(ty, memory.into()),
+            Half | UpperHalf => {
+                let bits = self.load_from(SHORT, memory);
+                self.bitcast_half(Value::new(bits, SHORT), ty.dtype)
+            }
+            UnsignedByte | SignedByte | UnsignedShort | SignedShort | TruthByte => {
+                self.extended(ty.dtype, memory.into())
+            }
         }
     }
 
@@ -51,29 +59,15 @@ impl Selector<'_> {
         self.emit_into(Op::Copy(bytes), result, args![memory])
     }
 
-    fn widen_bytes(&mut self, ty: Ty, bytes: Arg) -> Reg {
-        let vector = self.packed(4 * ty.lanes, VEX_Vpmovzxbd_ymm_xmmm64, &[bytes]);
-        self.settle(ty, vector)
-    }
-
-    /// A vector of `u8` or `bool` as it lies in memory.
-    fn narrow_to_bytes(&mut self, vector: Value) -> Reg {
-        let is_mask = vector.ty.dtype == DType::Bool;
-        let low = if is_mask { self.convert_vector(vector, DType::U8) } else { vector.reg };
-        let high = if vector.ty.lanes == 8 { self.upper_half(low) } else { low };
-        let pairs = self.packed(16, VEX_Vpackusdw_ymm_ymm_ymmm256, args![low, high]);
-        self.packed(16, VEX_Vpackuswb_ymm_ymm_ymmm256, args![pairs, pairs])
-    }
-
     pub(super) fn load_splat(&mut self, ty: Ty, address: Address) -> Reg {
         let (memory, lane) = (self.memory(address), Ty::scalar(ty.dtype));
         match ty.dtype.storage() {
-            UnsignedByte | TruthByte => {
+            Full if lane_bytes(ty.dtype) == 4 => self.packed(4 * ty.lanes, VEX_Vbroadcastss_ymm_m32, args![memory]),
+            Full => self.packed(32, VEX_Vbroadcastsd_ymm_m64, args![memory]),
+            _ => {
                 let scalar = self.load_from(lane, memory);
                 self.splat(ty, Value::new(scalar, lane))
             }
-            Full if lane_bytes(ty.dtype) == 4 => self.packed(4 * ty.lanes, VEX_Vbroadcastss_ymm_m32, args![memory]),
-            Full => self.packed(32, VEX_Vbroadcastsd_ymm_m64, args![memory]),
         }
     }
 
@@ -83,9 +77,10 @@ impl Selector<'_> {
         let with = |code, constant: i32| Inst::new(Op::Read(code), args![memory, Arg::Imm(constant.into())]);
         let inst = match (value.ty.dtype.storage(), value.ty.lanes, immediate(value)) {
             (Full, 1, Some(constant)) => with(value.by_width(Mov_rm32_imm32, Mov_rm64_imm32), constant),
-            (UnsignedByte | TruthByte, 1, Some(constant)) => with(Mov_rm8_imm8, constant),
-            (Full, ..) | (UnsignedByte | TruthByte, 1, None) => Inst::copy(bytes, memory, value),
-            (UnsignedByte | TruthByte, ..) => Inst::copy(bytes, memory, self.narrow_to_bytes(value)),
+            (UnsignedByte | SignedByte | TruthByte, 1, Some(constant)) => with(Mov_rm8_imm8, constant & 0xFF),
+            (Half | UpperHalf, 1, _) => Inst::copy(bytes, memory, self.bitcast_half(value, SHORT.dtype)),
+            (Full, ..) | (_, 1, _) => Inst::copy(bytes, memory, value),
+            _ => Inst::copy(bytes, memory, self.squeezed(value)),
         };
         self.push(inst);
     }
@@ -120,18 +115,23 @@ impl Selector<'_> {
         let (memory, count, class) = (self.memory(address), self.value(count), class_of(ty));
         match (ty.dtype.storage(), count.as_int().map(|count| count as usize * ty.dtype.size())) {
             (_, Some(bytes)) if bytes == ty.size() => self.load_from(ty, memory),
-            (UnsignedByte | TruthByte, _) => {
-                let zeros = self.zeros(16);
-                let bytes = self.copied(Class::Vector(16), zeros);
-                self.for_leading_lanes(ty.lanes, count, |this, lane| {
-                    this.emit(Op::Write(VEX_Vpinsrb_xmm_xmm_r32m8_imm8), args![bytes, bytes, memory.plus(lane), lane]);
-                });
-                self.widen_bytes(ty, bytes.into())
-            }
             (Full, Some(bytes @ (4 | 8 | 16))) => self.load_bytes(class, bytes as u8, memory),
             (Full, _) => {
                 let mask = self.leading_lanes(ty, count);
                 self.packed(class.bytes(), VEX_Vmaskmovps_ymm_ymm_m256, args![mask, memory])
+            }
+            (_, Some(bytes @ (4 | 8))) => {
+                let stored = self.load_bytes(Class::Vector(16), bytes as u8, memory);
+                self.spread(ty, stored.into())
+            }
+            _ => {
+                let (zeros, size) = (self.zeros(16), ty.dtype.size() as u8);
+                let stored = self.copied(Class::Vector(16), zeros);
+                let code = if size == 1 { VEX_Vpinsrb_xmm_xmm_r32m8_imm8 } else { VEX_Vpinsrw_xmm_xmm_r32m16_imm8 };
+                self.for_leading_lanes(ty.lanes, count, |this, lane| {
+                    this.emit(Op::Write(code), args![stored, stored, memory.plus(lane * size), lane]);
+                });
+                self.spread(ty, stored.into())
             }
         }
     }
@@ -143,17 +143,18 @@ impl Selector<'_> {
         }
         let (memory, vector, count) = (self.memory(address), self.value(vector), self.value(count));
         match (ty.dtype.storage(), count.as_int()) {
-            (UnsignedByte | TruthByte, _) => {
-                let bytes = self.narrow_to_bytes(vector);
-                self.for_leading_lanes(ty.lanes, count, |this, lane| {
-                    this.emit(Op::Read(VEX_Vpextrb_r32m8_xmm_imm8), args![memory.plus(lane), bytes, lane]);
-                });
-            }
             (Full, Some(count)) => self.store_pieces(memory, vector.reg, count as u8 * lane_bytes(ty.dtype)),
             (Full, None) => {
                 let (mask, code) =
                     (self.leading_lanes(ty, count), sized(VEX_Vmaskmovps_m256_ymm_ymm, self.bytes(vector)));
                 self.emit(Op::Read(code), args![memory, mask, vector]);
+            }
+            _ => {
+                let (stored, size) = (self.squeezed(vector), ty.dtype.size() as u8);
+                let code = if size == 1 { VEX_Vpextrb_r32m8_xmm_imm8 } else { VEX_Vpextrw_r32m16_xmm_imm8 };
+                self.for_leading_lanes(ty.lanes, count, |this, lane| {
+                    this.emit(Op::Read(code), args![memory.plus(lane * size), stored, lane]);
+                });
             }
         }
     }

@@ -4,9 +4,9 @@
 //!
 //! | Type | Form |
 //! |---|---|
-//! | `i32` | the low half of a general register, whatever the rest holds |
-//! | `u8`, `bool` | zero-extended to 32 bits |
-//! | vector of `u8` | each lane zero-extended to 32 bits |
+//! | `i32`, `u32` | the low half of a general register, whatever the rest holds |
+//! | narrower integers, `bool` | extended to 32 bits, with the sign if they have one; so is each lane of their vectors |
+//! | `f16`, `bf16` | the `f32` of the same value |
 //! | vector of `bool` | lanes of all ones or all zeros, as wide as those of the values that were compared |
 
 mod call;
@@ -15,6 +15,7 @@ mod float;
 mod integer;
 mod lanes;
 mod memory;
+mod narrow;
 mod packed;
 mod vector;
 
@@ -92,6 +93,17 @@ impl From<Value> for Arg {
 /// The bytes of a register that a lane of this type takes. A mask of four lanes may also have wide ones.
 fn lane_bytes(dtype: DType) -> u8 {
     dtype.compute().size() as u8
+}
+
+/// A constant as it lies in a register.
+fn lane_bits(value: Scalar) -> u64 {
+    if value.dtype.is_half() {
+        Scalar::float(DType::F32, value.as_f64()).bits
+    } else if value.dtype.is_narrow_integer() {
+        Scalar::int(DType::I32, value.as_i64()).bits
+    } else {
+        value.bits
+    }
 }
 
 fn class_of(ty: Ty) -> Class {
@@ -222,9 +234,9 @@ impl Selector<'_> {
 
     fn constant(&mut self, value: Scalar, lanes: u8) -> Value {
         let ty = self.held_as(Ty { dtype: value.dtype, lanes });
-        let bits = if value.dtype == DType::Bool { value.bits.wrapping_neg() } else { value.bits };
+        let bits = if value.dtype == DType::Bool { value.bits.wrapping_neg() } else { lane_bits(value) };
         let reg = match class_of(ty) {
-            Class::General => self.word(value.bits as i64),
+            Class::General => self.word(lane_bits(value) as i64),
             Class::Vector(bytes) => self.table(bytes, lane_bytes(ty.dtype), |_| bits),
         };
         Value { reg, ty, constant: Some(Scalar { dtype: ty.dtype, ..value }) }
@@ -325,7 +337,13 @@ impl Selector<'_> {
     fn prim(&mut self, prim: Prim, args: &[Value]) -> Reg {
         let (a, ty) = (args[0], args[args.len() - 1].ty);
         match prim {
-            Prim::Convert(to) if to == ty.dtype => a.reg,
+            Prim::Convert(to) if to == ty.dtype || ty.dtype.is_half() => a.reg,
+            Prim::Convert(to) if to.is_half() => self.round_to_half(a, to),
+            Prim::Bitcast(to) if to.size() == 2 => self.bitcast_half(a, to),
+            Prim::Shr if ty.dtype.is_unsigned() => self.prim(Prim::ShrLogical, args),
+            Prim::ShrLogical if ty.dtype.is_narrow_integer() && !ty.dtype.is_unsigned() => {
+                self.shift_narrow_logically(a, args[1])
+            }
             Prim::Convert(to) if ty.lanes > 1 => self.convert_vector(a, to),
             Prim::Convert(to) => self.convert_scalar(a, to),
             Prim::Bitcast(_) if ty.lanes > 1 => a.reg,

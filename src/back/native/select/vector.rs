@@ -3,7 +3,7 @@
 use super::{Selector, Value, constant_last, lane_bytes};
 use crate::back::native::machine::{Class, Reg, args};
 use crate::forms::lir::Ty;
-use crate::ir::{Compare, DType, Storage};
+use crate::ir::{Compare, Compute, DType};
 use crate::numerics::Prim;
 use iced_x86::Code::{self, *};
 
@@ -14,7 +14,7 @@ impl Selector<'_> {
         a.with(self.packed(self.bytes(a), wide, args![a, b]))
     }
 
-    fn shifted(&mut self, wide: Code, value: Value, count: u8) -> Value {
+    pub(super) fn shifted(&mut self, wide: Code, value: Value, count: u8) -> Value {
         value.with(self.packed(self.bytes(value), wide, args![value, count]))
     }
 
@@ -67,6 +67,11 @@ impl Selector<'_> {
     }
 
     fn compare_vectors(&mut self, relation: Compare, a: Value, b: Value) -> Value {
+        let is_ordered = a.ty.dtype.is_wide_unsigned() && !matches!(relation, Compare::Eq | Compare::Ne);
+        let [a, b] = [a, b].map(|value| {
+            let sign = value.by_width(SIGN >> 32, SIGN);
+            if is_ordered { value.with(self.with_bits(VEX_Vpxor_ymm_ymm_ymmm256, value, sign)) } else { value }
+        });
         let equal = a.by_width(VEX_Vpcmpeqd_ymm_ymm_ymmm256, VEX_Vpcmpeqq_ymm_ymm_ymmm256);
         let greater = a.by_width(VEX_Vpcmpgtd_ymm_ymm_ymmm256, VEX_Vpcmpgtq_ymm_ymm_ymmm256);
         let mask = match relation {
@@ -97,7 +102,7 @@ impl Selector<'_> {
 
     pub(super) fn integer_vector_prim(&mut self, prim: Prim, a: Value, b: Value) -> Reg {
         let (first, second) = constant_last(a, b);
-        let wide = a.ty.dtype == DType::I64;
+        let wide = a.by_width(false, true);
         let result = match prim {
             Prim::Add => self.binary(a.by_width(VEX_Vpaddd_ymm_ymm_ymmm256, VEX_Vpaddq_ymm_ymm_ymmm256), first, second),
             Prim::Sub => self.binary(a.by_width(VEX_Vpsubd_ymm_ymm_ymmm256, VEX_Vpsubq_ymm_ymm_ymmm256), a, b),
@@ -108,6 +113,8 @@ impl Selector<'_> {
                 let mask = self.compare_vectors(Compare::Gt, a, b).reg;
                 return if prim == Prim::Greater { self.blend(mask, a, b) } else { self.blend(mask, b, a) };
             }
+            Prim::Greater if a.ty.dtype.is_unsigned() => self.binary(VEX_Vpmaxud_ymm_ymm_ymmm256, first, second),
+            Prim::Lesser if a.ty.dtype.is_unsigned() => self.binary(VEX_Vpminud_ymm_ymm_ymmm256, first, second),
             Prim::Greater => self.binary(VEX_Vpmaxsd_ymm_ymm_ymmm256, first, second),
             Prim::Lesser => self.binary(VEX_Vpminsd_ymm_ymm_ymmm256, first, second),
             Prim::Shl | Prim::Shr | Prim::ShrLogical => self.shift_vector(prim, a, b),
@@ -124,10 +131,7 @@ impl Selector<'_> {
             self.half_words.insert(result.reg);
         }
         let may_overflow = matches!(prim, Prim::Add | Prim::Sub | Prim::Mul | Prim::Shl);
-        match a.ty.dtype.storage() {
-            Storage::UnsignedByte if may_overflow => self.with_bits(VEX_Vpand_ymm_ymm_ymmm256, result, 0xFF),
-            Storage::Full | Storage::UnsignedByte | Storage::TruthByte => result.reg,
-        }
+        if may_overflow { self.wrapped(result) } else { result.reg }
     }
 
     fn is_half_word(&self, value: Value) -> bool {
@@ -158,12 +162,12 @@ impl Selector<'_> {
     }
 
     fn shift_vector(&mut self, prim: Prim, a: Value, count: Value) -> Value {
-        let [by_constant, by_lanes] = match (prim, a.ty.dtype) {
-            (Prim::Shl, DType::I64) => [VEX_Vpsllq_ymm_ymm_imm8, VEX_Vpsllvq_ymm_ymm_ymmm256],
+        let [by_constant, by_lanes] = match (prim, a.ty.dtype.compute()) {
+            (Prim::Shl, Compute::I64) => [VEX_Vpsllq_ymm_ymm_imm8, VEX_Vpsllvq_ymm_ymm_ymmm256],
             (Prim::Shl, _) => [VEX_Vpslld_ymm_ymm_imm8, VEX_Vpsllvd_ymm_ymm_ymmm256],
-            (Prim::ShrLogical, DType::I64) => [VEX_Vpsrlq_ymm_ymm_imm8, VEX_Vpsrlvq_ymm_ymm_ymmm256],
+            (Prim::ShrLogical, Compute::I64) => [VEX_Vpsrlq_ymm_ymm_imm8, VEX_Vpsrlvq_ymm_ymm_ymmm256],
             (Prim::ShrLogical, _) => [VEX_Vpsrld_ymm_ymm_imm8, VEX_Vpsrlvd_ymm_ymm_ymmm256],
-            (_, DType::I64) => return self.shift_words_signed(a, count),
+            (_, Compute::I64) => return self.shift_words_signed(a, count),
             _ => [VEX_Vpsrad_ymm_ymm_imm8, VEX_Vpsravd_ymm_ymm_ymmm256],
         };
         match count.as_int() {
@@ -182,26 +186,26 @@ impl Selector<'_> {
     }
 
     pub(super) fn convert_vector(&mut self, value: Value, to: DType) -> Reg {
-        use DType::*;
-        let bytes = value.ty.lanes * lane_bytes(to);
-        let code = match (value.ty.dtype, to) {
-            (Bool, _) => {
+        use Compute::*;
+        let (from, ty, bytes) = (value.ty.dtype, Ty { dtype: to, ..value.ty }, value.ty.lanes * lane_bytes(to));
+        let code = match (from.compute(), to.compute()) {
+            _ if from == DType::Bool => {
                 let one = self.constant(crate::ir::Scalar::int(to, 1), value.ty.lanes);
                 let mask = self.mask(value, bytes);
                 return self.packed(bytes, VEX_Vandps_ymm_ymm_ymmm256, args![mask, one]);
             }
-            (U8, I32) => return value.reg,
-            (I32, U8) => return self.with_bits(VEX_Vpand_ymm_ymm_ymmm256, value, 0xFF),
-            (I64, I32 | U8) => {
-                let low = Value::new(self.low_halves(value.reg), Ty { dtype: I32, ..value.ty });
-                return self.prim(Prim::Convert(to), &[low]);
+            (I32, I32) | (I64, I64) => return self.wrapped(Value::new(value.reg, ty)),
+            (I64, I32) => {
+                let low = Value::new(self.low_halves(value.reg), ty);
+                return self.wrapped(low);
             }
             (I64, F64) => return self.words_to_doubles(value),
             (F64, F32) => return self.define(Class::Vector(16), VEX_Vcvtpd2ps_xmm_ymmm256, args![value]),
             (F64, I32) => return self.define(Class::Vector(16), VEX_Vcvttpd2dq_xmm_ymmm256, args![value]),
-            (I32 | U8, I64) => VEX_Vpmovsxdq_ymm_xmmm128,
-            (I32 | U8, F32) => VEX_Vcvtdq2ps_ymm_ymmm256,
-            (I32 | U8, F64) => VEX_Vcvtdq2pd_ymm_xmmm128,
+            (I32, I64) if from.is_unsigned() => VEX_Vpmovzxdq_ymm_xmmm128,
+            (I32, I64) => VEX_Vpmovsxdq_ymm_xmmm128,
+            (I32, F32) => VEX_Vcvtdq2ps_ymm_ymmm256,
+            (I32, F64) => VEX_Vcvtdq2pd_ymm_xmmm128,
             (F32, F64) => VEX_Vcvtps2pd_ymm_xmmm128,
             (F32, I32) => VEX_Vcvttps2dq_ymm_ymmm256,
             (I64, F32) if self.is_half_word(value) => {

@@ -127,6 +127,12 @@ fn c_type(dtype: DType) -> &'static str {
         DType::I64 => "int64_t",
         DType::U8 => "uint8_t",
         DType::Bool => "bool",
+        DType::I8 => "int8_t",
+        DType::I16 => "int16_t",
+        // C has no 16-bit floats that every compiler knows, so these are their bits.
+        DType::U16 | DType::F16 | DType::BF16 => "uint16_t",
+        DType::U32 => "uint32_t",
+        DType::U64 => "uint64_t",
     }
 }
 

@@ -103,6 +103,7 @@ fn the_runtime_knows_how_each_type_is_stored() {
     let probe = super::probe::Probe::new(Form::Executable, "", &["size_of_dtype", "kind_of"]);
     for dtype in DType::ALL {
         let kind = match dtype.number() {
+            Number::Float if dtype == DType::BF16 => b'h',
             Number::Float => b'f',
             Number::Signed => b'i',
             Number::Unsigned => b'u',

@@ -108,7 +108,8 @@ impl Generator<'_> {
         match self.random.below(8) {
             0 => Operand::Const(self.random.scalar(ty.dtype), ty.lanes),
             1 | 2 if ty.dtype == DType::Bool => {
-                let (compared, relation) = (self.ty(ty.lanes), self.relation());
+                let (compared, relation) = (self.ty(ty.lanes).dtype.computed_in(), self.relation());
+                let compared = Ty { dtype: compared, ..ty };
                 let args = [self.operand(compared), self.operand(compared)];
                 self.prim(relation, &args)
             }
@@ -154,7 +155,8 @@ impl Generator<'_> {
         if !ty.dtype.is_float() {
             return value;
         }
-        let is_nan = self.builder.ne(value, value);
+        let wide = self.builder.prim(Prim::Convert(ty.dtype.computed_in()), &[value]);
+        let is_nan = self.builder.ne(wide, wide);
         self.builder.select(is_nan, Operand::Const(Scalar::float(ty.dtype, 123.0), ty.lanes), value)
     }
 
@@ -178,6 +180,7 @@ impl Generator<'_> {
         let prims =
             [Add, Sub, Mul, Div, Rem, Neg, Abs, Sqrt, Round, Fma, Greater, Lesser, And, Or, Xor, Shl, Shr, ShrLogical];
         let prims = prims.into_iter().chain([relation, Select, Convert(other), Convert(other), Bitcast(other)]);
+        let prims = prims.chain([Convert(ty.dtype.computed_in())].into_iter().filter(|_| ty.dtype.is_half()));
         let prim = self.random.pick(&prims.filter(|prim| takes(*prim, ty.dtype)).collect::<Vec<_>>());
         let mut args: Vec<Operand> = (0..arity(prim)).map(|_| self.operand(ty)).collect();
         let constant = |value: i64| Operand::Const(Scalar::int(ty.dtype, value), ty.lanes);

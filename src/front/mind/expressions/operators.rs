@@ -40,7 +40,8 @@ impl<'a> Lowerer<'a> {
         let plain = x.literal && !matches!(operand.kind, ExprKind::Name(_) | ExprKind::Binary(..));
 
         let float = self.dtypes.resolve(x.dtype).is_float();
-        if plain && (float || x.fits_any_integer() || self.dtypes.settled(*dtype) == Some(DType::I64)) {
+        let settled = self.dtypes.settled(*dtype);
+        if plain && (float || x.fits_integer(settled) || settled == Some(DType::I64)) {
             self.dtypes.unify(x.dtype, *dtype);
         }
         let cast = self.cast(&x, *dtype).into();

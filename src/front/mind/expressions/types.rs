@@ -17,8 +17,7 @@ use std::rc::Rc;
 /// How many variables of one name are looked through for a dimension.
 const MAX_SHADOWED: usize = 64;
 /// Scalar types of other languages, and of the reference compiler.
-const UNSUPPORTED_TYPES: &[&str] =
-    &["f16", "bf16", "i8", "i16", "u16", "u32", "u64", "usize", "isize", "char", "str", "string", "String"];
+const UNSUPPORTED_TYPES: &[&str] = &["usize", "isize", "char", "str", "string", "String"];
 /// What the names in the types of one signature, struct or annotation mean.
 #[derive(Clone, Default)]
 pub struct Names<'a> {
@@ -127,7 +126,7 @@ impl<'a> Lowerer<'a> {
             _ if UNSUPPORTED_TYPES.contains(&name) => self.fail_with_hint(
                 Code::UNSUPPORTED,
                 format!("the type `{name}` is not supported"),
-                "the element types are f32, f64, i32, i64, u8 and bool",
+                "the element types are f16, bf16, f32, f64, i8 to i64, u8 to u64, and bool",
             ),
             _ => {
                 let known = self.defined_names(names.file);

@@ -62,7 +62,7 @@ impl<'a> Lowerer<'a> {
         types.iter_mut().zip(&body.dtypes).for_each(|(ty, &dtype)| ty.dtype = self.dtypes.resolve(dtype));
         let mut chosen = FxHashMap::default();
         for (value, choices) in body.precision_choices {
-            let choice = choices[usize::from(types[value.index()].dtype != DType::F32)];
+            let choice = choices[usize::from(types[value.index()].dtype == DType::F64)];
             chosen.insert(value, chosen.get(&choice).copied().unwrap_or(choice));
         }
         if !chosen.is_empty() {
@@ -82,10 +82,14 @@ impl<'a> Lowerer<'a> {
                     }
                 }
             }
-            op if op.room_for_bytes().is_some() && types[inst.results[0].index()].dtype == DType::U8 => {
-                let message = "only a later use makes these numbers `u8`, so the result would wrap around";
+            op if op.room_for_bytes().is_some() && types[inst.results[0].index()].dtype.is_narrow_integer() => {
+                let dtype = types[inst.results[0].index()].dtype;
+                let message =
+                    format!("only a later use makes these numbers `{dtype}`, so the result would wrap around");
                 let error = Diagnostic::error(Code::CANNOT_INFER, inst.span, message);
-                self.report(error.help("give them their type where they are made, as in `zeros([2], dtype=u8)`"));
+                self.report(
+                    error.help(format!("give them their type where they are made, as in `zeros([2], dtype={dtype})`")),
+                );
             }
             _ => {}
         });

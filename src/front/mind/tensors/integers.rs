@@ -52,7 +52,7 @@ impl<'a> Emitter<'a> {
             _ => return self.expected("a list of integers", value),
         };
         let wide = self.dtypes.unify(x.dtype, TypeVar::I64);
-        if let Some(known) = x.known.as_ref().filter(|_| wide || x.fits_any_integer()) {
+        if let Some(known) = x.known.as_ref().filter(|_| wide || x.fits_integer(self.dtypes.settled(x.dtype))) {
             return Ok(known.to_vec());
         }
         let count = Size::product(&x.shape);

@@ -56,10 +56,12 @@ impl<'a> Emitter<'a> {
         Tensor { literal: x.literal, origin: x.origin, ..cast }
     }
 
-    /// `x` as an operand of `op`, with [room](Op::room_for_bytes) if it holds bytes.
+    /// `x` as an operand of `op`, with [room](Op::room_for_bytes) if it holds narrow integers.
     pub fn widen_bytes(&mut self, x: &Tensor, op: &Op) -> Tensor {
         match op.room_for_bytes() {
-            Some(wide) if self.dtypes.settled(x.dtype) == Some(DType::U8) => self.cast(x, wide.into()),
+            Some(wide) if self.dtypes.settled(x.dtype).is_some_and(DType::is_narrow_integer) => {
+                self.cast(x, wide.into())
+            }
             _ => x.clone(),
         }
     }

@@ -2,7 +2,7 @@
 
 use crate::ir::DType;
 
-/// The first six stand for the dtypes themselves.
+/// The first ones stand for the dtypes themselves.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct TypeVar(usize);
 
@@ -23,14 +23,14 @@ struct Class {
     /// Leads to the oldest variable of the set, which holds the other fields.
     parent: usize,
     /// A bit for each dtype that it may still be.
-    allowed: u8,
+    allowed: u16,
     leans_float: bool,
     in_tensor: bool,
 }
 
 pub struct DTypes(Vec<Class>);
 
-fn mask(accepts: impl Fn(DType) -> bool) -> u8 {
+fn mask(accepts: impl Fn(DType) -> bool) -> u16 {
     DType::ALL.into_iter().filter(|&dtype| accepts(dtype)).map(|dtype| 1 << dtype as u8).sum()
 }
 

@@ -37,23 +37,16 @@ impl Number<'_> {
         let magnitude = match self.digits {
             Digits::Bool(value) => return Some(Scalar::int(dtype, value.into())),
             Digits::Float(text) => {
-                let value = match dtype {
-                    DType::F32 => f64::from(text.parse::<f32>().ok()?),
-                    DType::F64 => text.parse().ok()?,
-                    _ => return None,
-                };
+                let value = Scalar::parse_float(dtype, text)?.as_f64();
                 return value.is_finite().then(|| Scalar::float(dtype, value.copysign(sign.into())));
             }
             Digits::Decimal(magnitude) | Digits::Bits(magnitude) => magnitude,
         };
         let value = i128::from(sign) * i128::from(magnitude);
-        let fits = match dtype {
-            DType::F32 => return Some((value as f32).into()),
-            DType::F64 => return Some((value as f64).into()),
-            _ if matches!(self.digits, Digits::Bits(_)) && !self.negative => value >> (8 * dtype.size()) == 0,
-            _ => i128::from(Scalar::int(dtype, value as i64).as_i64()) == value,
-        };
-        fits.then(|| Scalar::int(dtype, value as i64))
+        if matches!(self.digits, Digits::Bits(_)) && !self.negative && !dtype.is_float() {
+            return (value >> (8 * dtype.size()) == 0).then(|| Scalar::whole(dtype, value));
+        }
+        Scalar::fitting(dtype, value)
     }
 
     pub fn accepts(self, dtype: DType) -> bool {
