@@ -24,7 +24,14 @@ pub fn with_panels(pieces: Vec<Bytes>, constants: &[Panelled]) -> Vec<Bytes> {
     let (mut rows, mut stored, mut gap) = (Vec::new(), Vec::new(), 0);
     for piece in &pieces {
         if let Some(&Panelled { panels, stored: bytes, .. }) = by_place.get(&place(piece)) {
-            rows.push([std::mem::take(&mut gap), panels.size, panels.outer, panels.columns, panels.inner]);
+            rows.push([
+                std::mem::take(&mut gap),
+                panels.size,
+                panels.outer,
+                panels.columns,
+                panels.inner,
+                panels.group,
+            ]);
             stored.extend([bytes.clone(), zeros(slack(*panels, bytes.len()))]);
         } else {
             gap += piece.len();
@@ -49,9 +56,10 @@ pub(super) fn restore(section: &Bytes) -> Parsed<Option<(Bytes, usize)>> {
     let input = &mut Reader::new(section, MAGIC.len());
     let rows = input.list(|input| {
         let (gap, size) = (input.count()?, input.count()?);
-        let panels = Panels { size, outer: input.count()?, columns: input.count()?, inner: input.count()? };
+        let [outer, columns, inner, group] = [input.count()?, input.count()?, input.count()?, input.count()?];
+        let panels = Panels { size, outer, columns, inner, group };
         match panels.stored_bytes() {
-            Some(length @ 1..) if matches!(size, 1 | 2 | 4 | 8) => Ok((gap, panels, length)),
+            Some(length @ 1..) if matches!((size, group), (1 | 2 | 4 | 8, 1) | (1, 4)) => Ok((gap, panels, length)),
             _ => input.fail("no constant has such panels"),
         }
     })?;

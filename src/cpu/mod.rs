@@ -4,7 +4,6 @@
 //! by its [`Capabilities`]. No choice made here changes a result: all of them follow [`crate::numerics::order`].
 
 mod capture;
-#[allow(dead_code)]
 mod dots;
 mod launch;
 mod lines;

@@ -10,6 +10,8 @@ pub struct Panels {
     pub outer: usize,
     pub columns: usize,
     pub inner: usize,
+    /// So many adjacent rows lie side by side in each column, and zeros fill the last such group. It is 1, or 4 for bytes.
+    pub group: usize,
 }
 
 /// A constant in both orders.
@@ -29,13 +31,19 @@ impl Panels {
         self.columns.div_ceil(Self::WIDTH)
     }
 
+    /// Those of each panel.
+    pub fn rows(self) -> usize {
+        (self.outer * self.inner).next_multiple_of(self.group)
+    }
+
     pub fn plain_bytes(self) -> usize {
         self.outer * self.columns * self.inner * self.size
     }
 
     /// `None` if no memory could hold them.
     pub fn stored_bytes(self) -> Option<usize> {
-        [self.outer, self.inner, Self::WIDTH, self.size].into_iter().try_fold(self.count(), usize::checked_mul)
+        let rows = self.outer.checked_mul(self.inner)?.checked_next_multiple_of(self.group)?;
+        [rows, Self::WIDTH, self.size].into_iter().try_fold(self.count(), usize::checked_mul)
     }
 
     pub fn arrange(self, plain: &Bytes) -> Panelled {
@@ -55,10 +63,30 @@ impl Panels {
 
     fn copy<const STORES: bool>(self, from: &[u8], to: &mut [u8]) {
         match self.size {
+            1 if self.group > 1 => self.copy_groups::<STORES>(from, to),
             1 => self.copy_elements::<STORES, 1>(from.as_chunks().0, to.as_chunks_mut().0),
             2 => self.copy_elements::<STORES, 2>(from.as_chunks().0, to.as_chunks_mut().0),
             4 => self.copy_elements::<STORES, 4>(from.as_chunks().0, to.as_chunks_mut().0),
             _ => self.copy_elements::<STORES, 8>(from.as_chunks().0, to.as_chunks_mut().0),
+        }
+    }
+
+    fn copy_groups<const STORES: bool>(self, from: &[u8], to: &mut [u8]) {
+        let (Panels { outer, columns, inner, group, .. }, panel_bytes) = (self, self.rows() * Self::WIDTH);
+        for row in 0..outer * inner {
+            let (mut plain, top) = (row / inner * columns * inner + row % inner, row / group * group * Self::WIDTH);
+            for panel in 0..self.count() {
+                let mut stored = panel * panel_bytes + top + row % group;
+                let end = stored + Self::WIDTH.min(columns - panel * Self::WIDTH) * group;
+                while stored < end {
+                    if STORES {
+                        to[stored] = from[plain]
+                    } else {
+                        to[plain] = from[stored]
+                    }
+                    (plain, stored) = (plain + inner, stored + group);
+                }
+            }
         }
     }
 

@@ -157,6 +157,12 @@ impl DType {
         matches!(self.storage(), Storage::Half | Storage::UpperHalf)
     }
 
+    /// `i8` or `u8`.
+    #[inline]
+    pub fn is_byte(self) -> bool {
+        matches!(self, DType::I8 | DType::U8)
+    }
+
     /// An integer of 8 or 16 bits.
     #[inline]
     pub fn is_narrow_integer(self) -> bool {

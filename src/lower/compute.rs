@@ -1,5 +1,6 @@
 //! Elementwise ops, reductions, matrix products, and tensors made from their positions.
 
+use super::bytes::contraction;
 use super::{Lowered, Lowering};
 use crate::forms::structured::{Integers, Kind, Operand, Order};
 use crate::ir::{DType, Op, Reduction};
@@ -59,6 +60,7 @@ impl Lowering<'_> {
 
     /// `matmul`, and `dot` with a matrix.
     pub(super) fn product(&mut self, a: Operand, b: Operand) -> Lowered {
+        let (dtype, [a, b]) = (self.out.ty(a).dtype, self.narrowed([a, b]));
         let (a_shape, b_shape) = (self.out.extents(a), self.out.extents(b));
         let (a_batch, a_matrix) = a_shape.split_at(a_shape.len().saturating_sub(2));
         let (b_batch, b_matrix) = b_shape.split_at(b_shape.len().saturating_sub(2));
@@ -74,10 +76,8 @@ impl Lowering<'_> {
         let (first_column, contracted) = (batch.len() + rows.len(), extents.len());
         Ok(self.out.generic(&extents, &inner, |nest| {
             let a = nest.load_along(a, (0..a_batch.len()).chain(batch.len()..first_column).chain([contracted]));
-            Kind::Contract(
-                a,
-                nest.load_along(b, (0..b_batch.len()).chain([contracted]).chain(first_column..contracted)),
-            )
+            let b = nest.load_along(b, (0..b_batch.len()).chain([contracted]).chain(first_column..contracted));
+            contraction(nest, dtype, [a, b])
         }))
     }
 

@@ -1,5 +1,6 @@
 //! Convolution and its filter's gradient, as contractions that read a zero-padded image through sliding windows.
 
+use super::bytes::contraction;
 use super::checks::Shown;
 use super::window::{Slide, image_of};
 use super::{Lowered, Lowering, tensor};
@@ -83,6 +84,7 @@ fn wholes(axes: impl IntoIterator<Item = usize>) -> Vec<Index> {
 
 impl Lowering<'_> {
     pub(super) fn conv(&mut self, x: Operand, filter: Operand, window: &Window) -> Lowered {
+        let (dtype, [x, filter]) = (self.out.ty(x).dtype, self.narrowed([x, filter]));
         let conv = self.convolution(&self.out.extents(x), &self.out.extents(filter), window, true)?;
         self.check_size(&conv.result)?;
         let (image, filter) = (self.image(x, &conv)?, conv.split(&mut self.out, filter, conv.features));
@@ -92,7 +94,8 @@ impl Lowering<'_> {
         let product = self.out.generic(&extents, &reduced, |nest| {
             let (channel, feature) = (tap + window.rank(), tap - 1);
             let pixel = conv.pixel(nest, image, [batch, tap, channel, feature]);
-            Kind::Contract(pixel, conv.load(nest, filter, wholes((tap..=channel).chain([feature]))))
+            let weight = conv.load(nest, filter, wholes((tap..=channel).chain([feature])));
+            contraction(nest, dtype, [pixel, weight])
         });
         Ok(conv.joined(&mut self.out, product))
     }

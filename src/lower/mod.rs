@@ -2,6 +2,7 @@
 //!
 //! Each op becomes nests of its own. Fusing them is the business of `plan`.
 
+mod bytes;
 mod checks;
 mod compute;
 mod control;
@@ -21,7 +22,7 @@ use crate::ir::{
 };
 use crate::numerics;
 use crate::numerics::composite::{self, TensorOps};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 /// `module` is verified, autodiff has run, and nothing calls an entry.
 pub fn lower(module: &IRModule, sources: &Sources, places: Places) -> structured::Module {
@@ -39,6 +40,7 @@ pub fn lower(module: &IRModule, sources: &Sources, places: Places) -> structured
             out,
             values,
             without_odd_nans: FxHashSet::default(),
+            narrow: FxHashMap::default(),
             op_name: "",
             updates_state: false,
         }
@@ -64,6 +66,7 @@ struct Lowering<'a> {
     values: Vec<Operand>,
     /// The tensors whose NaNs are all the canonical one already.
     without_odd_nans: FxHashSet<Operand>,
+    narrow: FxHashMap<Operand, bytes::Narrow>,
     /// Of the instruction in hand, for messages.
     op_name: &'static str,
     /// Whether the instruction in hand stores into state, which must get no NaN but the canonical one.
@@ -108,10 +111,17 @@ impl Lowering<'_> {
         }
         match op {
             Op::Const { value } => {
-                Ok(value.as_scalar().map_or_else(|| self.out.constant_tensor(value.clone()), Operand::Const))
+                let constant =
+                    value.as_scalar().map_or_else(|| self.out.constant_tensor(value.clone()), Operand::Const);
+                self.note_constant(constant, value);
+                Ok(constant)
             }
             Op::StopGradient | Op::Watch | Op::Checkpoint { .. } => Ok(args[0]),
-            elementwise_ops!() => self.elementwise(op, args),
+            elementwise_ops!() => self.elementwise(op, args).inspect(|&result| {
+                if let Op::Cast { .. } = op {
+                    self.note_cast(result, args[0]);
+                }
+            }),
             Op::Reduce { kind, axes, keepdims } => self.reduce(*kind, args[0], axes, *keepdims),
             &Op::CumSum { axis, reverse } => {
                 self.along(if reverse { Along::SumBackwards } else { Along::Sum }, axis, args)

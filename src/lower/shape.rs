@@ -1,5 +1,6 @@
 //! Ops that rearrange elements. Most become nests that only load, which fusion turns into addressing.
 
+use super::bytes::Narrow;
 use super::checks::Shown;
 use super::{Lowered, Lowering, tensor};
 use crate::diagnostics::Code;
@@ -14,10 +15,15 @@ impl Lowering<'_> {
         if extents.is_empty() {
             return self.out.extract(tensor(x), vec![0.into(); axes.len()]);
         }
-        self.out.map(extents, |nest| {
+        let view = self.out.map(extents, |nest| {
             let indices: Vec<_> = axes.iter().map(|axis| axis.map_or_else(|| nest.body.zero(), Index::Whole)).collect();
             nest.load(x, indices)
-        })
+        });
+        if let Some(&Narrow::Bytes(bytes)) = self.narrow.get(&x) {
+            let bytes = self.view(bytes, extents, axes);
+            self.note_cast(view, bytes);
+        }
+        view
     }
 
     pub(super) fn transpose(&mut self, x: Operand, permutation: &[usize]) -> Operand {

@@ -69,6 +69,7 @@ impl<'a> Fused<'a> {
             regions,
         };
         fused.find_constants(body);
+        super::requantized::find(body, shapes, &mut fused.pinned);
         fused.region(body, 0, shapes);
         fused
     }
@@ -282,7 +283,10 @@ impl<'a> Fused<'a> {
             merged.is_affine_load(merged.roots()[side])
                 || ((was_computed() || is_weight()) && can_compute(&merged, side, shapes))
         };
-        let is_emittable = !matches!(merged.kind, Kind::Contract(..)) || (0..2).all(is_factor);
+        let is_emittable = match reader.nest.byte_factors() {
+            Some(_) => merged.byte_factors().is_some_and(|loads| loads.iter().all(|&load| merged.is_affine_load(load))),
+            None => !matches!(merged.kind, Kind::Contract(..)) || (0..2).all(is_factor),
+        };
         (is_emittable && !overwrites_a_source && merged.body.nodes.len() <= 2 * MAX_NODES).then_some(merged)
     }
 }

@@ -9,6 +9,8 @@ mod fuse;
 mod group;
 mod panels;
 mod pieces;
+mod quads;
+mod requantized;
 mod spread;
 mod steps;
 #[cfg(test)]
@@ -23,7 +25,10 @@ use widened::Origins;
 
 pub fn plan(module: structured::Module) -> Module {
     let mut functions: Vec<_> = module.functions.into_iter().map(plan_function).collect();
-    Module { panelled: panels::store_in_panels(&mut functions), functions }
+    Module {
+        panelled: [panels::store_in_panels(&mut functions), quads::store_in_quads(&mut functions)].concat(),
+        functions,
+    }
 }
 
 fn plan_function(mut function: Function) -> Plan {

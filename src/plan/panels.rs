@@ -13,9 +13,9 @@ const MIN_BYTES: usize = 16 << 10;
 const MAX_PANEL_BYTES: usize = 1 << 26;
 
 /// Constants that are the same memory are stored once, whichever functions name them and in whatever shape.
-type Place = (usize, usize);
+pub(super) type Place = (usize, usize);
 
-fn place(bytes: &Bytes) -> Place {
+pub(super) fn place(bytes: &Bytes) -> Place {
     (bytes.as_ptr().addr(), bytes.len())
 }
 
@@ -43,10 +43,10 @@ pub fn store_in_panels(plans: &mut [Plan]) -> Vec<Panelled> {
     arranged.into_values().collect()
 }
 
-fn panels_along(tensor: &Tensor, axis: usize) -> Panels {
+pub(super) fn panels_along(tensor: &Tensor, axis: usize) -> Panels {
     let (shape, count) = (tensor.shape(), |extents: &[i64]| extents.iter().product::<i64>() as usize);
     let (outer, inner) = (count(&shape[..axis]), count(&shape[axis + 1..]));
-    Panels { size: tensor.dtype().size(), outer, columns: shape[axis] as usize, inner }
+    Panels { size: tensor.dtype().size(), outer, columns: shape[axis] as usize, inner, group: 1 }
 }
 
 fn axis_of(tensor: &Tensor, panels: Panels) -> Option<usize> {

@@ -117,7 +117,8 @@ impl<'a> Planner<'a> {
             && !self.fused.pinned.contains(&result)
             && !self.waiting.contains_key(&reader)
             && matches!(nest.kind, Kind::Map(_))
-            && (nest.target(), nest.dtype(), site.region) == (reader, product.nest.dtype(), product.site.region)
+            && (nest.target(), site.region) == (reader, product.site.region)
+            && (nest.dtype() == product.nest.dtype() || product.nest.byte_factors().is_some())
             && nest.vector_axis() == product.nest.vector_axis()
             && nest
                 .reads()

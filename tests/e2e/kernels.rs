@@ -1,5 +1,6 @@
 //! The tuned kernels give the interpreter's bits at every thread count, on sizes that cross each of their blocks.
 
+mod bytes;
 mod lines;
 mod short;
 mod windows;

@@ -57,7 +57,8 @@ pub fn emit(b: &mut Builder, scope: &Scope, nest: &Nest, sweep: Sweep) {
     });
 }
 
-fn columns(b: &mut Builder, nest: &Nest, row: Row, range: Range<Operand>, prefetches: &[Operand]) {
+/// Computes and stores some columns of one row.
+pub fn columns(b: &mut Builder, nest: &Nest, row: Row, range: Range<Operand>, prefetches: &[Operand]) {
     let mut row = row.ready(b);
     let places = Vec::from_iter(nest.places().into_iter().map(|place| row.address(b, place)));
     let (place, lanes, size) = (places[0], i64::from(row.lanes), nest.dtype().size());

@@ -7,6 +7,7 @@ pub mod row;
 mod short;
 mod stages;
 
+pub use map::columns as map_row;
 pub use stages::launch_stages;
 
 use super::unit::Scope;

@@ -61,6 +61,7 @@ macro_rules! arguments {
         }
     };
 }
+pub(super) use arguments;
 
 arguments! {
     /// The table of rows, or the sliver.

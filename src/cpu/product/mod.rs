@@ -7,6 +7,7 @@
 mod balance;
 mod blocked;
 mod blocking;
+mod bytes;
 mod chains;
 mod epilogue;
 mod lanewise;
@@ -46,6 +47,9 @@ pub fn launch_product(b: &mut Builder, scope: &Scope, context: Operand, product:
     let elements = scope.product(b, &product.nest.extents[..product.nest.rank]);
     let has_elements = b.lt(0, elements);
     b.if_then(has_elements, |b| {
+        if let Some(factors) = product.nest.byte_factors() {
+            return bytes::launch(b, scope, context, product, factors);
+        }
         let layout = Layout::new(b, scope, &product.nest);
         if let Some(axis) = lanewise::axis(product, &layout) {
             return lanewise::launch(b, context, product, &layout, axis);
@@ -107,6 +111,9 @@ fn launch_unpacked(b: &mut Builder, context: Operand, product: &Product, layout:
 
 /// Whether only the epilogue ever stores to the result, so that it may lie over a tensor that the epilogue reads.
 pub fn stores_once(b: &mut Builder, scope: &Scope, product: &Product) -> Operand {
+    if product.nest.byte_factors().is_some() {
+        return Operand::Const(true.into(), 1);
+    }
     if Epilogue::new(scope, product).is_none() {
         return Operand::Const(false.into(), 1);
     }

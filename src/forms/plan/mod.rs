@@ -2,6 +2,7 @@
 //!
 //! `plan` makes one from loop nests, and `cpu` carries it out. It holds nothing that depends on a target.
 
+mod bytes;
 mod changes;
 mod contraction;
 mod lanes;
@@ -10,6 +11,7 @@ mod print;
 mod shapes;
 mod verify;
 
+pub use bytes::byte_factors;
 pub use changes::Change;
 pub use contraction::Roles;
 pub use nest::{Axes, Nest};
@@ -89,7 +91,7 @@ pub enum Action {
 pub struct Product {
     /// An operand that is no plain load is computed while it is packed.
     pub nest: Nest,
-    /// Runs over each finished tile, in place.
+    /// Runs over each finished tile, in place. That of a product of bytes may give any type.
     pub epilogue: Option<Nest>,
     /// Whether its `B` is the same in every run of the program.
     pub is_b_constant: bool,

@@ -145,7 +145,7 @@ impl Verifier<'_> {
                 let sum = product.nest.target();
                 let is_in_place = |nest: &Nest| {
                     is_map(nest)
-                        && nest.dtype() == product.nest.dtype()
+                        && (nest.dtype() == product.nest.dtype() || product.nest.byte_factors().is_some())
                         && nest.reads_only_at(sum, shapes.extents(sum), product.nest.rank)
                 };
                 require(is_product(&product.nest), "a product is no contraction")?;

@@ -81,6 +81,7 @@ pub enum Kind {
     /// Never a mean. [`crate::numerics::identity`] and [`crate::numerics::combine`] say what it computes.
     Reduce(Reduction, Order, NodeId),
     /// The sum of products of two loads, whose positions are affine in the axes, in the order of a contraction.
+    /// Both may be of bytes, converted to `i32`.
     Contract(NodeId, NodeId),
 }
 

@@ -93,7 +93,7 @@ const fn float(exponent_bits: u32, fraction_bits: u32, specials: Specials) -> Op
 const TYPES: [(&str, Option<Element>); 26] = [
     ("float32", Some(F32)),
     ("uint8", Some(U8)),
-    ("int8", integer(8, true)),
+    ("int8", Some(Element::Native(DType::I8))),
     ("uint16", integer(16, false)),
     ("int16", integer(16, true)),
     ("int32", Some(I32)),
@@ -156,7 +156,7 @@ impl Element {
     /// The least and the greatest value of an integer type.
     pub fn range(self) -> [i64; 2] {
         let unused = 64 - self.bits();
-        if matches!(self, I32 | I64 | Element::Integer { signed: true, .. }) {
+        if matches!(self, I32 | I64 | Element::Native(DType::I8) | Element::Integer { signed: true, .. }) {
             [i64::MIN >> unused, i64::MAX >> unused]
         } else {
             [0, (u64::MAX >> unused) as i64]

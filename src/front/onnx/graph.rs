@@ -4,7 +4,7 @@ use super::errors::{Result, error, invalid, unsupported};
 use super::node::{Node, Surroundings};
 use super::proto::{self, Attribute};
 use super::support::{Functions, standard_opset};
-use super::tensors::{Emitter, Val};
+use super::tensors::{Emitter, Notes, Val};
 use super::{ops, weights};
 use crate::diagnostics::Code;
 use rustc_hash::FxHashMap;
@@ -23,6 +23,7 @@ pub struct Translation<'a> {
     pub functions: &'a Functions<'a>,
     pub files: RefCell<Box<weights::Files<'a>>>,
     pub nodes: Cell<usize>,
+    pub known: Notes,
 }
 
 pub struct Scope<'s, 'a> {
@@ -138,7 +139,8 @@ impl<'s, 'a> Scope<'s, 'a> {
         let operator = ops::find(&stored.full_operator()).ok_or_else(|| unsupported(stored.full_operator()))?;
         let node = Node::new(&self.translation.emitter, self.opset, self, stored, inputs, attributes);
         let results = operator.translate(&node)?;
-        node.check_all_was_read().map(|()| results)
+        node.check_all_was_read()?;
+        ops::through_integers(&node, operator, results)
     }
 }
 
@@ -159,6 +161,10 @@ impl Surroundings for Scope<'_, '_> {
         let (tensor, element) = weights::decode(stored, &mut **self.translation.files.borrow_mut())?;
         self.translation.emitter.note_weights(tensor.element_count());
         Ok(self.translation.emitter.constant(tensor, element))
+    }
+
+    fn known(&self) -> &Notes {
+        &self.translation.known
     }
 
     fn source(&self, name: &str) -> Option<String> {

@@ -92,8 +92,13 @@ impl Model {
         let (mut signature, elements) = self.interface()?;
         let emitter = Emitter::new("main");
         let files = Box::new(|location: &str| files(location)) as Box<weights::Files>;
-        let translation =
-            Translation { emitter: emitter.clone(), functions: &functions, files: files.into(), nodes: 0.into() };
+        let translation = Translation {
+            emitter: emitter.clone(),
+            functions: &functions,
+            files: files.into(),
+            nodes: 0.into(),
+            known: <_>::default(),
+        };
         let mut scope = Scope::new(&translation, opset);
         let mut dims = IndexMap::new();
         for (port, element) in signature.params.iter().zip(elements) {

@@ -3,7 +3,7 @@
 use super::element::Element;
 use super::errors::{Result, error, invalid, unsupported};
 use super::proto::{self, Attribute, Kind};
-use super::tensors::{Emitter, Val};
+use super::tensors::{Emitter, Notes, Val};
 use crate::diagnostics::Code;
 use crate::ir::MAX_WINDOW_ATTRIBUTE;
 use std::cell::Cell;
@@ -14,6 +14,7 @@ pub trait Surroundings {
     fn tensor(&self, stored: &proto::Tensor) -> Result<Val>;
     /// The input of the model that a value of this name comes from.
     fn source(&self, name: &str) -> Option<String>;
+    fn known(&self) -> &Notes;
 }
 
 pub struct Node<'a> {
@@ -47,6 +48,21 @@ impl<'a> Node<'a> {
         }
         let unread = self.inputs.iter().position(|(input, read)| input.is_some() && !read.get());
         unread.map_or(Ok(()), |position| Err(unsupported(format!("input {position}"))))
+    }
+
+    /// What another operator, or the same, makes of other inputs and this node's attributes.
+    pub fn translate_as(&self, operator: &Operator, inputs: Vec<Option<Val>>) -> Result<Vec<Val>> {
+        let attributes = self.attributes.iter().map(|&(name, value, _)| (name, value)).collect();
+        let other = Node::new(&self.emitter, self.opset, self.surroundings, self.stored, inputs, attributes);
+        let results = operator.translate(&other)?;
+        for ((.., read), (.., is_read)) in self.attributes.iter().zip(&other.attributes) {
+            read.update(|read| read || is_read.get());
+        }
+        Ok(results)
+    }
+
+    pub fn inputs(&self) -> Vec<Option<Val>> {
+        (0..self.inputs.len()).map(|position| self.optional(position)).collect()
     }
 
     pub fn output_count(&self) -> usize {

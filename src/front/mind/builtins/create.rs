@@ -19,7 +19,7 @@ builtins! {
     "randn" | "rand": ("shape"; "seed", "dtype") => random,
 }
 
-fn given_dtype<'a>(e: &mut Emitter<'a>, args: &Arguments<'a>, position: usize) -> Lowered<'a, Option<TypeVar>> {
+pub fn given_dtype<'a>(e: &mut Emitter<'a>, args: &Arguments<'a>, position: usize) -> Lowered<'a, Option<TypeVar>> {
     args.optional(e, position, |e, value| {
         let dtype = match value {
             Val::Type(ty) => {

@@ -12,8 +12,8 @@ use crate::ir::{
 };
 
 builtins! {
-    "conv" | "conv2d": ("x", "w|filter"; "strides|stride", "padding", "dilations|dilation", "groups") => conv,
-    "conv_transpose": ("y|x", "w|filter"; "strides|stride", "padding", "dilations|dilation", "groups") => conv_transpose,
+    "conv" | "conv2d": ("x", "w|filter"; "strides|stride", "padding", "dilations|dilation", "groups", "dtype|out_dtype") => conv,
+    "conv_transpose": ("y|x", "w|filter"; "strides|stride", "padding", "dilations|dilation", "groups", "dtype|out_dtype") => conv_transpose,
     "maxpool2d" | "avgpool2d": ("x", "window"; "strides|stride", "padding") => pool,
 }
 
@@ -71,9 +71,8 @@ fn conv_transpose<'a>(e: &mut Emitter<'a>, args: &Arguments<'a>) -> Lowered<'a, 
 }
 
 fn operands<'a>(e: &mut Emitter<'a>, args: &Arguments<'a>) -> Lowered<'a, ([Tensor; 2], Window)> {
-    let [x, filter] = args.tensors(e)?;
-    e.same_dtype(&x, &filter, args.name)?;
-    e.allow(x.dtype, args.name, is_number)?;
+    let [x, filter] = super::products::factors(e, args)?;
+    e.check_factors(&x, &filter, args.name)?;
     if args.name == "conv2d" {
         image(e, &x)?;
         image(e, &filter)?;

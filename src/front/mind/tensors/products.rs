@@ -5,7 +5,7 @@ use crate::diagnostics::Code;
 use crate::front::mind::values::dtypes::is_number;
 use crate::front::mind::values::outcome::Lowered;
 use crate::front::mind::values::value::Tensor;
-use crate::ir::{Op, Size, Symbolic, broadcast_shapes, show_shape};
+use crate::ir::{DType, Op, Size, Symbolic, broadcast_shapes, show_shape};
 
 impl<'a> Emitter<'a> {
     pub fn matmul(&mut self, a: &Tensor, b: &Tensor) -> Lowered<'a, Tensor> {
@@ -57,9 +57,16 @@ impl<'a> Emitter<'a> {
         Ok(self.emit(Op::Dot, &[a.value, b.value], a.dtype, &[&a.shape[..a.rank() - 1], &b.shape[1..]].concat()))
     }
 
+    /// Bytes may differ in sign, since their products are taken in `i32`.
+    pub fn check_factors(&mut self, a: &Tensor, b: &Tensor, what: &str) -> Lowered<'a, ()> {
+        if ![a, b].iter().all(|x| self.dtypes.settled(x.dtype).is_some_and(DType::is_byte)) {
+            self.same_dtype(a, b, what)?;
+        }
+        self.allow(a.dtype, what, is_number)
+    }
+
     fn check_contraction(&mut self, a: &Tensor, b: &Tensor, rows: &Size, what: &str) -> Lowered<'a, ()> {
-        self.same_dtype(a, b, what)?;
-        self.allow(a.dtype, what, is_number)?;
+        self.check_factors(a, b, what)?;
         let columns = &a.shape[a.rank() - 1];
         if !columns.contradicts(rows) {
             return Ok(());

@@ -76,7 +76,7 @@ fn packed_attention(n: &Node) -> Result<Val> {
     attend(n, thirds(&all, 2, &widths)?, n.optional(3), n.optional(5))
 }
 
-fn thirds(x: &Val, axis: usize, [a, b, c]: &[Size; 3]) -> Result<[Val; 3]> {
+pub fn thirds(x: &Val, axis: usize, [a, b, c]: &[Size; 3]) -> Result<[Val; 3]> {
     Ok([x.part(axis, &Size::ZERO, a)?, x.part(axis, a, b)?, x.part(axis, &a.plus(b), c)?])
 }
 
@@ -95,7 +95,7 @@ fn multi_head_attention(n: &Node) -> Result<Val> {
 }
 
 /// The mask has a length for each sequence, or a 0 for each key that is padding.
-fn attend(n: &Node, inputs: [Val; 3], mask: Option<Val>, bias: Option<Val>) -> Result<Val> {
+pub fn attend(n: &Node, inputs: [Val; 3], mask: Option<Val>, bias: Option<Val>) -> Result<Val> {
     if n.flag("unidirectional") || n.flag("do_rotary") || n.flag("past_present_share_buffer") {
         return Err(unsupported("attention that is causal, rotary or cached"));
     }

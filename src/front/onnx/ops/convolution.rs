@@ -34,7 +34,7 @@ fn filter(weights: &Val) -> Result<Val> {
     weights.permute(&Vec::from_iter((2..weights.rank()).chain([1, 0])))
 }
 
-fn swept(x: &Val, weights: &Val, sides: &[Side], groups: i64) -> Result<Val> {
+pub fn swept(x: &Val, weights: &Val, sides: &[Side], groups: i64) -> Result<Val> {
     let mut image = channels_last(x)?;
     for (axis, side) in sides.iter().enumerate().filter(|(_, side)| side.fixed_pads().is_none()) {
         image = image.pad(1 + axis, &side.pads[0], &side.pads[1], &x.like(0.0))?;
@@ -42,7 +42,7 @@ fn swept(x: &Val, weights: &Val, sides: &[Side], groups: i64) -> Result<Val> {
     channels_second(&image.apply(Op::Conv { window: window(sides, groups) }, &[&filter(weights)?], &[])?)
 }
 
-pub fn convolve(n: &Node, x: &Val, weights: &Val) -> Result<Val> {
+fn convolve(n: &Node, x: &Val, weights: &Val) -> Result<Val> {
     n.ignore(&["kernel_shape"]);
     swept(x, weights, &sides_over(n, x, spatial(weights)?)?, n.count("group", Some(1))?)
 }

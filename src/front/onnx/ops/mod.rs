@@ -30,6 +30,8 @@ mod suppression;
 mod trees;
 mod window;
 
+pub use quantization::through_integers;
+
 use crate::front::onnx::node::Operator;
 use rustc_hash::FxHashMap;
 use std::sync::LazyLock;
@@ -52,7 +54,7 @@ const FAMILIES: &[(&str, &[&[Operator]])] = &[
     ("Recurrent layers", &[recurrent::OPERATORS]),
     ("Control", &[control::OPERATORS]),
     ("Losses", &[losses::OPERATORS]),
-    ("Quantization", &[quantization::OPERATORS]),
+    ("Quantization", &[quantization::OPERATORS, quantization::CONTRIBUTED]),
     ("Signals", &[signals::OPERATORS]),
     ("Other domains", &[contrib::OPERATORS, learning::OPERATORS, trees::OPERATORS]),
 ];

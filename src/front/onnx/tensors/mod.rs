@@ -7,10 +7,12 @@ mod casts;
 mod control;
 mod emitter;
 mod movement;
+mod notes;
 mod sizes;
 mod value;
 
 pub use control::Step;
 pub use emitter::Emitter;
 pub use movement::lesser;
+pub use notes::{Known, Linear, Notes, Scaled};
 pub use value::{Val, fixed, int};
