@@ -27,7 +27,7 @@ func.func @f(%a: tensor<?xf32>) {
 
 // -----
 
-// CHECK: 'mind.exp' op operand #0 must be ranked tensor of 32-bit float or 64-bit float values
+// CHECK: 'mind.exp' op operand #0 must be ranked tensor of 16-bit float or {{.*}} or 64-bit float values
 func.func @f(%a: tensor<2xi32>) {
   %0 = mind.exp(%a) : (tensor<2xi32>) -> tensor<2xi32>
   mind.return

@@ -15,9 +15,9 @@ func.func @f(%x: tensor<4xf32>) -> tensor<4xf32> {
 
 // -----
 
-// CHECK: the type `tensor<4xf16>` is not supported
+// CHECK: the type `tensor<4xf80>` is not supported
 // CHECK-NEXT: unsupported.mlir:[[#@LINE+1]]:1
-func.func @f(%x: tensor<4xf16>) {
+func.func @f(%x: tensor<4xf80>) {
   return
 }
 

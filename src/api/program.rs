@@ -297,6 +297,8 @@ impl Program {
         let inputs: Vec<_> = arguments.into_iter().map(|argument| argument.0).collect();
         let given: Vec<_> = inputs.iter().map(|input| Some((input, "the argument"))).collect();
         data::check_arguments(signature, &given).map_err(|error| self.error(error))?;
+        let inputs =
+            inputs.into_iter().zip(&signature.params).map(|(input, port)| input.expanded_to(port.dtype)).collect();
         let code = self.code.get_or_init(|| self.generate_code()).as_ref().map_err(Error::clone)?;
         let call = || code.call_in_place(entry, inputs, &mut std::io::stdout());
         let results = if code.is_interpreted() { with_large_stack(call) } else { call() };

@@ -81,6 +81,12 @@ impl Array {
         Tensor::from_bytes(dtype, shape, data).ok_or_else(|| self.impossible_shape())
     }
 
+    /// As [`Array::into_tensor`], but 16-bit floats that are meant for `f32` stay as they are.
+    pub fn into_compact_tensor(self, dtype: DType) -> Result<Tensor, Problem> {
+        let own = [DType::F16, DType::BF16].into_iter().find(|&half| Element::of(half) == self.element);
+        self.into_tensor(own.filter(|_| dtype == DType::F32).unwrap_or(dtype))
+    }
+
     fn impossible_shape(&self) -> Problem {
         format!("the shape {:?} is impossible", self.shape)
     }

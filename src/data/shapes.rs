@@ -21,7 +21,7 @@ pub fn check_arguments(signature: &Signature, tensors: &[Option<(&Tensor, &str)>
         let same_rank = port.shape.len() == tensor.shape().len();
         let differs = |(dim, extent): &(&Dim, &i64)| dim.evaluate(&dims).is_some_and(|value| value != **extent);
         let wrong = port.shape.iter().zip(tensor.shape()).find(differs).filter(|_| same_rank);
-        if same_rank && wrong.is_none() && tensor.dtype() == port.dtype {
+        if same_rank && wrong.is_none() && tensor.stands_for(port.dtype) {
             continue;
         }
         let mut error = mismatch(signature, port, tensor, origin);
@@ -36,7 +36,7 @@ pub fn check_arguments(signature: &Signature, tensors: &[Option<(&Tensor, &str)>
 
 fn mismatch(signature: &Signature, port: &Port, tensor: &Tensor, origin: &str) -> Diagnostic {
     let path = &port.path;
-    if tensor.dtype() != port.dtype {
+    if !tensor.stands_for(port.dtype) {
         let message = format!("`{path}` needs elements of type {}, but {origin} has {}", port.dtype, tensor.dtype());
         return Diagnostic::error(Code::TYPE_MISMATCH, Span::NONE, message);
     }

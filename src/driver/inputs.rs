@@ -47,7 +47,8 @@ impl Session<'_> {
         self.binding.check_columns_were_chosen(|_| true)?;
         let given: Vec<_> = supplied.values.values().map(|(tensor, origin)| Some((tensor, origin.as_str()))).collect();
         data::check_arguments(signature, &given)?;
-        Ok(supplied.values.into_values().map(|(tensor, _)| tensor).collect())
+        let tensors = supplied.values.into_values().zip(&signature.params);
+        Ok(tensors.map(|((tensor, _), port)| tensor.expanded_to(port.dtype)).collect())
     }
 
     fn supply(&mut self, arguments: &[String], ports: &[&Port]) -> Result<Supplied> {

@@ -40,12 +40,12 @@ fn npy_with_header(header: &str, data: &[u8]) -> Vec<u8> {
     [b"\x93NUMPY\x01\0", &(header.len() as u16).to_le_bytes()[..], header.as_bytes(), data].concat()
 }
 
-fn npy(descr: &str, fortran_order: &str, shape: &str, data: &[u8]) -> Vec<u8> {
+pub fn npy(descr: &str, fortran_order: &str, shape: &str, data: &[u8]) -> Vec<u8> {
     let header = format!("{{'descr': '{descr}', 'fortran_order': {fortran_order}, 'shape': {shape}, }}");
     npy_with_header(&format!("{header:117}\n"), data)
 }
 
-fn bytes<T, const N: usize>(values: impl IntoIterator<Item = T>, encode: fn(T) -> [u8; N]) -> Vec<u8> {
+pub fn bytes<T, const N: usize>(values: impl IntoIterator<Item = T>, encode: fn(T) -> [u8; N]) -> Vec<u8> {
     values.into_iter().flat_map(encode).collect()
 }
 

@@ -62,6 +62,11 @@ fn batches() {
 }
 
 #[test]
+fn small_types() {
+    passes("small_types");
+}
+
+#[test]
 fn draws() {
     passes("draws");
 }

@@ -21,3 +21,4 @@ mod onnx;
 mod outputs;
 mod scale;
 mod support;
+mod types;

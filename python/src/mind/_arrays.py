@@ -7,6 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from . import _bfloat16
+from ._bfloat16 import BFLOAT16
+
 Array = NDArray[Any]
 
 DTYPES: dict[str, np.dtype[Any]] = {
@@ -16,6 +19,13 @@ DTYPES: dict[str, np.dtype[Any]] = {
     "i64": np.dtype(np.int64),
     "u8": np.dtype(np.uint8),
     "bool": np.dtype(np.bool_),
+    "f16": np.dtype(np.float16),
+    "bf16": BFLOAT16,
+    "i8": np.dtype(np.int8),
+    "i16": np.dtype(np.int16),
+    "u16": np.dtype(np.uint16),
+    "u32": np.dtype(np.uint32),
+    "u64": np.dtype(np.uint64),
 }
 
 
@@ -24,16 +34,28 @@ def as_array(value: Any) -> Array:
     if isinstance(value, np.ma.MaskedArray) and np.ma.getmaskarray(value).any():
         raise ValueError("a masked array has holes: fill them first")
     if isinstance(value, np.ndarray):
-        return np.asarray(value)
+        return shared(value)
     # PyTorch keeps a negation or a conjugation as a flag, which DLPack does not pass on.
     for resolve in ("detach", "resolve_conj", "resolve_neg"):
         if hasattr(value, resolve):
             value = getattr(value, resolve)()
     if getattr(value, "_is_zerotensor", bool)():
         value = value.clone()
-    if str(getattr(value, "dtype", "")).startswith(("torch.bfloat16", "torch.float8")):
+    if str(getattr(value, "dtype", "")).startswith("torch.float8"):
         value = value.float()
-    return np.from_dlpack(value) if hasattr(value, "__dlpack__") else np.asarray(value)
+    return shared(value)
+
+
+def shared(value: Any) -> Array:
+    if (halves := _bfloat16.view(value)) is not None:
+        return halves
+    is_foreign = hasattr(value, "__dlpack__") and not isinstance(value, np.ndarray)
+    return np.from_dlpack(value) if is_foreign else np.asarray(value)
+
+
+def passed_as(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """The type of a scalar in a call: C gets the bits of a 16-bit float, and any word may have a sign."""
+    return np.dtype(np.uint16 if dtype in (np.float16, BFLOAT16) else np.int64 if dtype == np.uint64 else dtype)
 
 
 def is_tensor(value: Any) -> bool:
@@ -44,12 +66,14 @@ def convert(value: Any, dtype: str, name: str) -> Array:
     """Row-major, aligned elements of ``dtype``: the value's own memory if it is already so."""
     array, wanted = as_array(value), DTYPES[dtype]
     if array.dtype != wanted:
+        array = _bfloat16.widened(array)
+    if array.dtype != wanted:
         if array.dtype.kind not in "biuf":
             raise TypeError(f"`{name}` needs numbers of type {dtype}, but got {array.dtype}")
         with np.errstate(all="ignore"):
-            converted = array.astype(wanted, order="C")
-            if wanted.kind == "f":
-                lost = np.isinf(converted) & np.isfinite(array)
+            converted = _bfloat16.rounded(array) if dtype == "bf16" else array.astype(wanted, order="C")
+            if wanted.kind in "fV":
+                lost = np.isinf(_bfloat16.widened(converted)) & np.isfinite(array)
             else:
                 lost = (converted.astype(array.dtype) != array) | ((converted < 0) != (array < 0))
         if lost.any():

@@ -16,6 +16,7 @@ from typing import Any
 
 import numpy as np
 
+from . import _bfloat16
 from ._arrays import as_array, leaves
 from ._cache import Cache, sha256
 from ._errors import CompileError
@@ -108,6 +109,9 @@ def _bind_flags(values: Mapping[str, Any], scratch: Path) -> Iterator[str]:
                 yield f"--bind={path}={os.path.abspath(leaf)}"
             else:
                 arrays[path] = as_array(leaf)
+        if halves := {path: arrays.pop(path) for path in list(arrays) if arrays[path].dtype == _bfloat16.BFLOAT16}:
+            _bfloat16.save(file := scratch / f"{index}.safetensors", halves)
+            yield from (f"--bind={name}={file}:{name}", f"--partial={file}")
         if arrays:
             file = scratch / f"{index}.npz"
             with zipfile.ZipFile(file, "w") as archive:

@@ -9,7 +9,8 @@ from typing import Any
 
 import numpy as np
 
-from ._arrays import DTYPES, Array
+from ._arrays import DTYPES, Array, passed_as
+from ._bfloat16 import widened
 from ._calling import caller
 from ._errors import MindError, RunError
 from ._image import SUFFIXES, Image, open_image
@@ -27,9 +28,8 @@ class Function:
         self._signature = signature = Signature(describe(), ignore_keys)
         self._is_struct = not all(re.fullmatch(r"out\d+", port.name) for port in signature.results)
         dims = [ctypes.c_int64] * len(signature.dims)
-        params = [
-            ctypes.c_void_p if p.shape else np.ctypeslib.as_ctypes_type(DTYPES[p.dtype]) for p in signature.params
-        ]
+        self._scalars = [None if port.shape else passed_as(DTYPES[port.dtype]) for port in signature.params]
+        params = [ctypes.c_void_p if dtype is None else np.ctypeslib.as_ctypes_type(dtype) for dtype in self._scalars]
         pointers = sum(1 + port.depends_on_data for port in signature.results)
         self._call = caller(call, [*dims, *params, *[ctypes.c_void_p] * pointers])
         self._result_shapes = caller(result_shapes, [*dims, ctypes.c_void_p])
@@ -52,7 +52,8 @@ class Function:
         sizes, shapes = self._shapes(arrays)
         given = [None] * len(ports) if out is None else destinations(ports, out)
         results: list[Array | Allocated] = []
-        words = [array.ctypes.data if array.ndim else array.item() for array in arrays]
+        passed = zip(arrays, self._scalars, strict=True)
+        words = [array.ctypes.data if dtype is None else array.view(dtype).item() for array, dtype in passed]
         for port, shape, value in zip(ports, shapes, given, strict=True):
             if value is None and port.depends_on_data:
                 results.append(allocated := Allocated(port))
@@ -63,7 +64,7 @@ class Function:
                 words.append(array.ctypes.data)
         self._check(self._call(*sizes, *words))
         made = (result.adopt(self._free) if isinstance(result, Allocated) else result for result in results)
-        values = [(new if new.ndim else new[()]) if own is None else own for own, new in zip(given, made, strict=True)]
+        values = [_presented(new) if own is None else own for own, new in zip(given, made, strict=True)]
         if self._is_struct:
             return {port.name: value for port, value in zip(ports, values, strict=True)}
         return tuple(values) if len(values) > 1 else next(iter(values), None)
@@ -83,6 +84,10 @@ class Function:
     def _check(self, status: int) -> None:
         if status:
             raise RunError(status, self._last_error().decode(errors="replace"))
+
+
+def _presented(result: Array) -> Any:
+    return widened(result) if result.ndim else widened(result)[()]
 
 
 def _freeing(image: Image, symbol: str) -> Callable[[int], None]:

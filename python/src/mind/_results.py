@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from ._arrays import DTYPES, Array, is_tensor, leaves
+from ._arrays import DTYPES, Array, is_tensor, leaves, shared
 from ._errors import ShapeError
 from ._signature import Port, did_you_mean
 
@@ -52,7 +52,7 @@ def writable(value: Any, port: Port, shape: Sequence[int]) -> Array:
         raise TypeError(f"`out` cannot hold `{port.name}`, whose shape depends on the data")
     if not is_tensor(value):
         raise TypeError(f"{needs} an array, but got {type(value).__name__}")
-    array = np.asarray(value) if isinstance(value, np.ndarray) else np.from_dlpack(value)
+    array = shared(value)
     if array.dtype != DTYPES[port.dtype]:
         raise TypeError(f"{needs} elements of type {port.dtype}, but has {array.dtype}")
     if array.shape != tuple(shape):

@@ -22,7 +22,8 @@ pub struct Supplied {
     pub warnings: Vec<Diagnostic>,
 }
 
-/// Each tensor has its port's dtype. A struct gets all its fields or none, unless the argument names a part of it.
+/// Each tensor has its port's dtype, or is of 16-bit floats for `f32`. A struct gets all its fields or none, unless the
+/// argument names a part of it.
 ///
 /// `bound` has the paths of the parameters that are constants by now, whose keys are not left over.
 pub fn supply(
@@ -53,7 +54,7 @@ pub fn supply(
                 let index = matcher.only_port(name, &file)?;
                 matcher.set(
                     index,
-                    npy::read(&contents).and_then(|array| array.into_tensor(ports[index].dtype)),
+                    npy::read(&contents).and_then(|array| array.into_compact_tensor(ports[index].dtype)),
                     file,
                 )?;
             }

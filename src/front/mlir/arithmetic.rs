@@ -3,7 +3,7 @@
 use super::field::{Domain, Field, Raised, Slot};
 use super::raiser::{Raiser, unsupported};
 use super::types::{Declared, refuse};
-use crate::ir::{self, Binary, Compare, DType, Symbolic, Unary};
+use crate::ir::{self, Binary, Compare, DType, Number, Symbolic, Unary};
 use crate::mlir::ffi;
 use crate::mlir::ops::{self, Op};
 
@@ -144,6 +144,9 @@ fn conversion<'e>(name: &str, x: Field<'e>, bits: u32, to: &Declared) -> Option<
         "uitofp" => x.unsigned_to_float(bits, to.dtype),
         "fptosi" => x.cast(if to.bits > 32 { DType::I64 } else { DType::I32 }).wrapped(to.bits),
         "fptoui" => x.float_to_unsigned(to.bits),
+        "bitcast" if x.dtype().is_half() && to.dtype != x.dtype() => conversion(name, x.bitcast(DType::U16), bits, to)?,
+        "bitcast" if to.dtype.is_half() && to.dtype != x.dtype() => x.cast(DType::U16).bitcast(to.dtype),
+        "bitcast" if x.dtype().is_integer() && to.dtype.is_integer() => x.wrapped(to.bits),
         "bitcast" => x.bitcast(to.dtype),
         // TOSA's passes leave these between integers with a sign and without.
         "unrealized_conversion_cast" if (bits, x.dtype()) == (to.bits, to.dtype) => x,
@@ -165,6 +168,7 @@ fn unary<'e>(name: &str, x: Field<'e>, bits: u32) -> Option<Field<'e>> {
             let whole = x.unary(Unary::Trunc);
             (x - whole).unary(Unary::Abs).is(Compare::Ge, 0.5).select(whole + with_sign_of(x.like(1.0), x), whole)
         }
+        "rsqrt" | "cbrt" if x.dtype().is_half() => unary(name, x.cast(DType::F32), bits)?.cast(x.dtype()),
         "rsqrt" => x.like(1.0) / x.unary(Unary::Sqrt),
         "cbrt" => {
             // One of Newton's steps makes up for the rounding of the exponent.
@@ -207,6 +211,6 @@ fn composed_binary<'e>(name: &str, a: Field<'e>, b: Field<'e>, bits: u32) -> Opt
 }
 
 fn with_sign_of<'e>(size: Field<'e>, x: Field<'e>) -> Field<'e> {
-    let bits = x.bitcast(if x.dtype() == DType::F32 { DType::I32 } else { DType::I64 });
+    let bits = x.bitcast(DType::integer(Number::Signed, x.dtype().size()).expect("each width has an integer"));
     bits.is(Compare::Lt, 0).select(-size, size)
 }

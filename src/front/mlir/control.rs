@@ -91,11 +91,15 @@ impl<'e, 'c> Raiser<'e, 'c> {
                 self.block(body(program.headers[id.index()].op, 0)?, args)
             }
             Some(_) if self.scope.is_some() => refuse(format!("`{name}` cannot be called for each element")),
-            Some(&Callee::Lines(along, axis)) => Ok(vec![Field::along_lines(along, axis, args)?]),
-            Some(Callee::Message(message)) => Ok(out.inst(message.clone(), (args, &[]), Vec::new(), &[])),
+            Some(Callee::Lines(along, axis, params, result)) => {
+                Ok(vec![result.narrowed(Field::along_lines(*along, *axis, &as_ports(params, args))?)])
+            }
+            Some(Callee::Message(message, params)) => {
+                Ok(out.inst(message.clone(), (&as_ports(params, args), &[]), Vec::new(), &[]))
+            }
             Some(&Callee::Function(callee)) => {
                 let Header { params, results, result_shapes, .. } = &program.headers[callee.index()];
-                let args = Vec::from_iter(params.iter().zip(args).map(|(param, &arg)| param.widened(arg)));
+                let args = as_ports(params, args);
                 let slots = Vec::from_iter(results.iter().map(|result| Slot::tensor(&result.port())));
                 let mut ports = out.inst(ir::Op::Call { callee }, (&args, &[]), Vec::new(), &slots);
                 if let Some(shapes) = result_shapes.get() {
@@ -197,4 +201,8 @@ fn passes_on<'c>(before: BlockRef<'c, 'c>) -> bool {
 fn dynamic_extents(params: &[Declared], args: &[Field]) -> Vec<Size> {
     let extents = params.iter().zip(args).flat_map(|(param, arg)| param.shape.iter().zip(arg.shape()));
     extents.filter(|(declared, _)| declared.is_none()).map(|(_, size)| size).collect()
+}
+
+fn as_ports<'e>(params: &[Declared], args: &[Field<'e>]) -> Vec<Field<'e>> {
+    params.iter().zip(args).map(|(param, &arg)| param.widened(arg)).collect()
 }

@@ -4,11 +4,11 @@ use super::field::Raised;
 use super::types::{Declared, refuse};
 use crate::diagnostics::{Code, Diagnostic, Span};
 use crate::forms::structured::Along;
-use crate::ir::{self, Dim, FuncId, IRModule, Signature, Type};
+use crate::ir::{self, DType, Dim, FuncId, IRModule, Signature, Type};
 use crate::mlir::linalg::attributes::{ALONG, CODE, TEXT};
 use crate::mlir::linalg::lines::read_lines;
 use crate::mlir::ops::{self, Op};
-use crate::mlir::{Session, ffi, functions};
+use crate::mlir::{Session, ffi, functions, signs};
 use melior::ir::attribute::TypeAttribute;
 use melior::ir::{self as mlir};
 use rustc_hash::FxHashMap;
@@ -30,9 +30,9 @@ pub struct Header<'c> {
 pub enum Callee {
     Function(FuncId),
     /// An `assert` or a `print`.
-    Message(ir::Op),
-    /// One of mindc's scans and sorts, with its axis.
-    Lines(Along, usize),
+    Message(ir::Op, Vec<Declared>),
+    /// One of mindc's scans and sorts, with its axis, its operands and its result.
+    Lines(Along, usize, Vec<Declared>, Declared),
     Undefined,
 }
 
@@ -68,17 +68,20 @@ impl<'c> Program<'c> {
 
     fn add(&mut self, op: Op<'c>) -> Raised<()> {
         let (name, params, results) = functions::read_type(op).or_else(refuse)?;
-        let (params, results) = (self.ports(op, "arg_attrs", params)?, self.ports(op, "res_attrs", results)?);
+        let count = params.len();
+        let (params, results) = (self.ports(op, "arg_attrs", params, 0)?, self.ports(op, "res_attrs", results, count)?);
         let callee = if ops::attribute(op, TEXT).is_some() {
             let message = read_message(op, params.len()).filter(|_| results.is_empty());
-            Callee::Message(message.map_or_else(|| refuse(format!("`{TEXT}` does not describe this function")), Ok)?)
+            let Some(message) = message else { return refuse(format!("`{TEXT}` does not describe this function")) };
+            Callee::Message(message, params)
         } else if ops::attribute(op, ALONG).is_some() {
-            let types = [&params, &results].map(|ports| Vec::from_iter(ports.iter().map(Declared::ty)));
-            let is_native = params.iter().all(|param| param.port() == param.ty()) && ops::is_declaration(op);
+            let types = [&params, &results].map(|ports| Vec::from_iter(ports.iter().map(Declared::port)));
+            let is_whole = |port: &Declared| port.bits == 1 || port.bits == 8 * port.port().dtype.size() as u32;
+            let is_native = params.iter().chain(&results).all(is_whole) && ops::is_declaration(op);
             let Some((along, axis)) = read_lines(op, &types[0], &types[1]).filter(|_| is_native) else {
                 return refuse(format!("`{ALONG}` does not describe this function"));
             };
-            Callee::Lines(along, axis)
+            Callee::Lines(along, axis, params, results[0].clone())
         } else if ops::is_declaration(op) {
             Callee::Undefined
         } else {
@@ -91,14 +94,16 @@ impl<'c> Program<'c> {
         Ok(())
     }
 
-    /// A byte of mindc's has no sign. IREE notes the integers that had none before it took their signs away.
-    fn ports(&self, function: Op, attributes: &str, types: Vec<mlir::Type>) -> Raised<Vec<Declared>> {
+    /// mindc notes signs, from `first` on in its list. IREE notes the integers that had none before it took their signs away.
+    fn ports(&self, function: Op, attributes: &str, types: Vec<mlir::Type>, first: usize) -> Raised<Vec<Declared>> {
         let attributes = ops::attribute(function, attributes).and_then(ops::items).unwrap_or_default();
         let port = |(index, ty)| {
             let (mut declared, attributes) = (Declared::read(ty)?, attributes.get(index));
             let original = attributes.and_then(|&attributes| ops::field(attributes, "iree.abi.encoding"));
             let original = original.and_then(|ty| Declared::read(TypeAttribute::try_from(ty).ok()?.value()).ok());
-            declared.is_unsigned |= (self.is_exact && declared.bits == 8) || original.is_some_and(|ty| ty.is_unsigned);
+            let noted = signs::entry(function, first + index).map(DType::is_unsigned);
+            declared.is_unsigned |=
+                noted.unwrap_or(self.is_exact && declared.bits == 8) || original.is_some_and(|ty| ty.is_unsigned);
             Ok(declared)
         };
         types.into_iter().enumerate().map(port).collect()

@@ -2,7 +2,7 @@
 
 use super::field::{Emitter, Field, Raised, storage};
 use crate::diagnostics::{Code, Diagnostic, Span};
-use crate::ir::{DType, Extent, Op, Scalar, Size, Symbolic, Tensor, Type};
+use crate::ir::{DType, Extent, Number, Op, Scalar, Size, Symbolic, Tensor, Type};
 use crate::mlir::ops::{self, Value};
 use crate::mlir::types::{Style, split_tensor};
 use crate::mlir::{Session, constants};
@@ -49,21 +49,15 @@ impl Declared {
 
     /// As a parameter or a result: in the narrowest type that has all of its numbers.
     pub fn port(&self) -> Type {
-        let dtype = match (self.bits, self.is_unsigned) {
-            _ if !self.dtype.is_integer() => self.dtype,
-            (..=8, true) => DType::U8,
-            (..32, true) | (..=32, false) => DType::I32,
-            _ => DType::I64,
-        };
-        Type::new(dtype, &*self.shape)
+        let number = if self.is_unsigned { Number::Unsigned } else { Number::Signed };
+        let integer = DType::integer(number, self.bits.div_ceil(8).next_power_of_two() as usize);
+        Type::new(integer.filter(|_| self.dtype.is_integer()).unwrap_or(self.dtype), &*self.shape)
     }
 
     pub fn widened<'e>(&self, x: Field<'e>) -> Field<'e> {
-        match self.is_unsigned {
-            _ if !self.dtype.is_integer() => x,
-            true => x.unsigned(self.bits),
-            false => x.signed(self.bits),
-        }
+        let dtype = self.port().dtype;
+        let lacks_sign = dtype.is_integer() && !self.is_unsigned && self.bits < 8 * dtype.size() as u32;
+        if lacks_sign { x.signed(self.bits) } else { x }.cast(dtype)
     }
 
     pub fn narrowed<'e>(&self, x: Field<'e>) -> Field<'e> {

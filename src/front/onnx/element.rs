@@ -1,17 +1,17 @@
 //! ONNX's element types, and the IR's types that carry them.
 
 use super::errors::{Result, unsupported};
-use crate::ir::DType;
+use crate::ir::{DType, Number};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub enum Element {
     Native(DType),
-    /// Carried in an `i32`, or an `i64` if it has 32 bits.
+    /// Of fewer than 8 bits. Carried in an `i32`.
     Integer {
         bits: u32,
         signed: bool,
     },
-    /// Carried in an `f32`.
+    /// Carried in an `f32`, so that a node rounds only once, however many ops it takes.
     Float(Format),
 }
 
@@ -81,6 +81,10 @@ pub const I64: Element = Element::Native(DType::I64);
 pub const U8: Element = Element::Native(DType::U8);
 pub const BOOL: Element = Element::Native(DType::Bool);
 
+const fn native(dtype: DType) -> Option<Element> {
+    Some(Element::Native(dtype))
+}
+
 const fn integer(bits: u32, signed: bool) -> Option<Element> {
     Some(Element::Integer { bits, signed })
 }
@@ -93,17 +97,17 @@ const fn float(exponent_bits: u32, fraction_bits: u32, specials: Specials) -> Op
 const TYPES: [(&str, Option<Element>); 26] = [
     ("float32", Some(F32)),
     ("uint8", Some(U8)),
-    ("int8", Some(Element::Native(DType::I8))),
-    ("uint16", integer(16, false)),
-    ("int16", integer(16, true)),
+    ("int8", native(DType::I8)),
+    ("uint16", native(DType::U16)),
+    ("int16", native(DType::I16)),
     ("int32", Some(I32)),
     ("int64", Some(I64)),
     ("string", None),
     ("bool", Some(BOOL)),
     ("float16", float(5, 10, Specials::Ieee)),
     ("float64", Some(F64)),
-    ("uint32", integer(32, false)),
-    ("uint64", None),
+    ("uint32", native(DType::U32)),
+    ("uint64", native(DType::U64)),
     ("complex64", None),
     ("complex128", None),
     ("bfloat16", float(8, 7, Specials::Ieee)),
@@ -135,9 +139,17 @@ impl Element {
     pub fn carrier(self) -> DType {
         match self {
             Element::Native(dtype) => dtype,
-            Element::Integer { bits: 32, .. } => DType::I64,
             Element::Integer { .. } => DType::I32,
             Element::Float(_) => DType::F32,
+        }
+    }
+
+    /// The type of its weights, inputs and outputs: its own if the IR has that, and else its carrier.
+    pub fn stored(self) -> DType {
+        match self {
+            Element::Float(Format { exponent_bits: 5, fraction_bits: 10, .. }) => DType::F16,
+            Element::Float(Format { exponent_bits: 8, fraction_bits: 7, .. }) => DType::BF16,
+            _ => self.carrier(),
         }
     }
 
@@ -153,10 +165,10 @@ impl Element {
         }
     }
 
-    /// The least and the greatest value of an integer type.
+    /// The least and the greatest value of an integer type. That of `uint64` wraps.
     pub fn range(self) -> [i64; 2] {
         let unused = 64 - self.bits();
-        if matches!(self, I32 | I64 | Element::Native(DType::I8) | Element::Integer { signed: true, .. }) {
+        if self.carrier().number() == Number::Signed && !matches!(self, Element::Integer { signed: false, .. }) {
             [i64::MIN >> unused, i64::MAX >> unused]
         } else {
             [0, (u64::MAX >> unused) as i64]

@@ -72,7 +72,7 @@ impl Model {
                     (_, name) => Dim::Name(*named.entry(name).or_insert_with(|| fresh(name))),
                 });
             }
-            signature.params.push(Port { path: name.clone(), dtype: element.carrier(), shape: dims });
+            signature.params.push(Port { path: name.clone(), dtype: element.stored(), shape: dims });
             elements.push(element);
         }
         Ok((signature, elements))
@@ -109,6 +109,8 @@ impl Model {
             scope.define(&port.path, Some(value.cast(element)?.follow()?), source)?;
         }
         let results = scope.graph(&self.graph)?;
+        let results =
+            results.iter().map(|result| result.widened(result.element.stored())).collect::<Result<Vec<_>>>()?;
         let numbers = FxHashMap::from_iter(dims.iter().filter_map(|(&index, size)| Some((size.as_symbol()?, index))));
         let mut names = IndexSet::new();
         for (port, result) in self.graph.outputs.iter().zip(&results) {

@@ -50,14 +50,14 @@ fn inline(stored: &proto::Tensor, element: Element) -> Bytes {
 }
 
 fn widen(element: Element, shape: &[i64], bytes: Bytes) -> Option<Tensor> {
-    let (dtype, bits) = (element.carrier(), element.bits() as usize);
+    let (dtype, bits) = (element.stored(), element.bits() as usize);
     // Zeros are left out, so that an empty tensor cannot have extents whose product overflows later.
     let room = shape.iter().try_fold(64i64, |room, &extent| room.checked_mul(extent.max(1)).filter(|_| extent >= 0))?;
     let count = if shape.contains(&0) { 0 } else { room as usize / 64 };
     if shape.len() > MAX_RANK || (count * bits).div_ceil(8) != bytes.len() {
         return None;
     }
-    if !element.is_narrow() && element != BOOL {
+    if bits == 8 * dtype.size() && element != BOOL {
         return Tensor::from_bytes(dtype, shape.to_vec(), bytes);
     }
     let scalar = |position: usize| {

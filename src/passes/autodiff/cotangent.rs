@@ -61,6 +61,12 @@ impl Cotangent {
         Cotangent { value: op(self.value), reach: if e.rank(self.reach) > 0 { op(self.reach) } else { self.reach } }
     }
 
+    /// Applies a rule in `f32` if it is of 16-bit floats, so that it is rounded only once.
+    pub fn precisely(self, e: &Emitter, rule: impl FnOnce(Cotangent) -> Cotangent) -> Cotangent {
+        let result = rule(self.with(e.widened(self.value)));
+        result.with(e.cast(result.value, e.dtype(self.value)))
+    }
+
     pub fn after(self, e: &Emitter, op: &Op) -> Cotangent {
         self.moved(e, |x| e.op(op.clone(), &[x]))
     }

@@ -2,11 +2,14 @@
 
 use super::cotangent::{Cotangent, zero_unless};
 use super::emit::Emitter;
-use crate::ir::{Binary, Compare, Op, Scalar, Unary, Value};
+use crate::ir::{Binary, Compare, Op, Scalar, Trait, Unary, Value};
 use std::f64::consts::{FRAC_1_SQRT_2, FRAC_2_SQRT_PI};
 
 /// `dy` times the slope at `x`, where the op gives `y`.
 pub fn unary(e: &Emitter, kind: Unary, x: Value, y: Value, dy: Cotangent) -> Cotangent {
+    if e.dtype(x).is_half() && !Op::Unary(kind).is(Trait::Cheap) {
+        return dy.precisely(e, |dy| unary(e, kind, e.widened(x), e.widened(y), dy));
+    }
     let number = |value| e.float(x, value);
     match kind {
         Unary::Neg => dy.with(neg(e, dy.value)),
@@ -56,6 +59,9 @@ fn gelu_tanh_slope(e: &Emitter, x: Value) -> Value {
 
 /// `dy` times the slope for one operand.
 pub fn binary(e: &Emitter, kind: Binary, [a, b]: [Value; 2], y: Value, operand: usize, dy: Cotangent) -> Cotangent {
+    if e.dtype(y).is_half() && matches!(kind, Binary::Div | Binary::DivAbsorb | Binary::Rem | Binary::Pow) {
+        return dy.precisely(e, |dy| binary(e, kind, [a, b].map(|x| e.widened(x)), e.widened(y), operand, dy));
+    }
     if operand == 0 { left(e, kind, a, b, dy) } else { right(e, kind, [a, b], y, dy) }
 }
 

@@ -194,6 +194,14 @@ impl Emitter {
         if self.dtype(x) == dtype { x } else { self.op(Op::Cast { dtype }, &[x]) }
     }
 
+    /// `x` in the type that its arithmetic is done in. A constant stays one.
+    pub fn widened(&self, x: Value) -> Value {
+        match self.splat(x).filter(|constant| constant.dtype.is_half() && self.rank(x) == 0) {
+            Some(constant) => self.constant(Tensor::from(constant).widened()),
+            None => self.cast(x, self.dtype(x).computed_in()),
+        }
+    }
+
     pub fn reduce(&self, kind: Reduction, x: Value, axes: &[usize]) -> Value {
         if axes.is_empty() { x } else { self.op(Op::Reduce { kind, axes: axes.to_vec(), keepdims: false }, &[x]) }
     }

@@ -155,13 +155,15 @@ fn reduction(
     dy: Cotangent,
 ) -> Cotangent {
     let spread = |value| e.broadcast_like(value, x, axes);
-    let shared = |count| dy.with(e.binary(Binary::Div, dy.value, count)).moved(e, spread);
+    // A 16-bit float cannot count far.
+    let counter = e.dtype(x).computed_in();
+    let shared = |count| dy.precisely(e, |dy| dy.with(e.binary(Binary::Div, dy.value, count))).moved(e, spread);
     match kind {
         Reduction::Sum => dy.moved(e, spread),
-        Reduction::Mean => shared(e.cast(e.product(&e.extents(x, axes.iter().copied())), e.dtype(x))),
+        Reduction::Mean => shared(e.cast(e.product(&e.extents(x, axes.iter().copied())), counter)),
         Reduction::Max | Reduction::Min => {
             let wins = e.compare(Compare::Eq, x, spread(y()));
-            shared(e.reduce(Reduction::Sum, e.cast(wins, e.dtype(x)), axes)).only(e, wins)
+            shared(e.reduce(Reduction::Sum, e.cast(wins, counter), axes)).only(e, wins)
         }
         Reduction::Prod => {
             let Some((&axis, others)) = axes.split_last() else { return dy };

@@ -3,10 +3,12 @@
 use super::fold::fold_inst;
 use super::{canonicalize, control_counts, keep_checks};
 use crate::interp::{Known, Operand, known_result};
-use crate::ir::{CallGraph, Flow, Function, IRModule, Inst, LargeConstants, Op, Region, Tensor, Trait, Type, Value};
+use crate::ir::{
+    CallGraph, DType, Flow, Function, IRModule, Inst, LargeConstants, Op, Region, Tensor, Trait, Type, Value,
+};
 use indexmap::IndexMap;
 use indexmap::map::Entry;
-use rustc_hash::FxBuildHasher;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 
 /// Changes no result, no output and no failure, and leaves the module canonical.
 pub fn optimize(module: &mut IRModule) {
@@ -25,6 +27,7 @@ fn simplify(module: &mut IRModule) {
             types,
             replacements: (0..types.len() as u32).map(Value).collect(),
             constants: vec![None; types.len()],
+            widened: FxHashMap::default(),
             available: IndexMap::default(),
         };
         simplifier.region(body);
@@ -43,6 +46,8 @@ struct Simplifier<'a> {
     types: &'a [Type],
     replacements: Vec<Value>,
     constants: Vec<Option<Tensor>>,
+    /// By the result of a cast, the 16-bit floats that it holds exactly.
+    widened: FxHashMap<Value, Value>,
     /// What has been computed in the regions that are open, with the types of its results.
     available: IndexMap<(Expression, Vec<&'a Type>), Vec<Value>, FxBuildHasher>,
 }
@@ -105,6 +110,14 @@ impl Simplifier<'_> {
                 inst.args.clear();
             }
             _ => {}
+        }
+        if let (&Op::Cast { dtype }, &[x]) = (&inst.op, &inst.args[..]) {
+            if self.widened.get(&x).copied().is_some_and(|half| self.replace(&inst.results, &[half])) {
+                return None;
+            }
+            if self.types[x.index()].dtype.is_half() && dtype == DType::F32 {
+                self.widened.insert(inst.results[0], x);
+            }
         }
         fold_inst(&mut inst, self.types, &mut self.constants);
         let types = inst.results.iter().map(|result| &self.types[result.index()]).collect();

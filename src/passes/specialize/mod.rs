@@ -9,7 +9,7 @@ pub(super) use refine::refine;
 
 use super::names::{detach_entries, unknown_name};
 use crate::diagnostics::{Code, Diagnostic, Span};
-use crate::ir::{Dim, DimOp, FuncId, IRModule, Inst, Op, Port, Signature, Tensor, Type};
+use crate::ir::{Dim, DimOp, FuncId, IRModule, Inst, Op, Port, Signature, Tensor, Type, Value};
 use indexmap::{IndexMap, IndexSet};
 
 /// For each of a signature's dimensions, its size if it is pinned.
@@ -44,7 +44,8 @@ pub fn pin_dims(module: &mut IRModule, sizes: &[(String, i64)]) -> Result<(), Di
 }
 
 /// Turns the parameters of an entry that have these paths into constants, and pins the dimensions that their shapes
-/// fix. It comes after [`super::differentiate`], and keeps every `FuncId`.
+/// fix. 16-bit floats for an `f32` parameter stay small, behind a cast.
+/// It comes after [`super::differentiate`], and keeps every `FuncId`.
 pub fn bind(module: &mut IRModule, entry: FuncId, values: &[(String, Tensor)]) -> Result<(), Diagnostic> {
     let function = module.function(entry);
     let Some(signature) = &function.signature else {
@@ -67,11 +68,19 @@ pub fn bind(module: &mut IRModule, entry: FuncId, values: &[(String, Tensor)]) -
 
     detach_entries(module);
     let function = &mut module.functions[entry.index()];
-    let define = |(&param, tensor): (_, &Option<&Tensor>)| {
-        let op = Op::Const { value: (*tensor)?.clone() };
-        Some(Inst { op, args: Vec::new(), results: vec![param], regions: Vec::new(), span: Span::NONE })
-    };
-    function.body.insts.splice(0..0, function.body.params.iter().zip(&tensors).filter_map(define));
+    let define = |op, args, result| Inst { op, args, results: vec![result], regions: Vec::new(), span: Span::NONE };
+    let mut insts = Vec::new();
+    for (&param, tensor) in function.body.params.iter().zip(&tensors).filter_map(|(param, &it)| Some((param, it?))) {
+        let (op, dtype) = (Op::Const { value: tensor.clone() }, function.types[param.index()].dtype);
+        if tensor.dtype() == dtype {
+            insts.push(define(op, Vec::new(), param));
+        } else {
+            let stored = Value(function.types.len() as u32);
+            function.types.push(tensor.ty());
+            insts.extend([define(op, Vec::new(), stored), define(Op::Cast { dtype }, vec![stored], param)]);
+        }
+    }
+    function.body.insts.splice(0..0, insts);
     remove_bound(&mut function.body.params, &tensors);
     function.signature.iter_mut().for_each(|signature| remove_bound(&mut signature.params, &tensors));
     pin(module, vec![(entry, sizes)])
@@ -124,7 +133,7 @@ fn invert(dim: &Dim, value: i64, sizes: &Sizes) -> Option<(usize, i64)> {
 
 fn check(signature: &Signature, port: &Port, tensor: &Tensor, sizes: &Sizes) -> Result<(), Diagnostic> {
     let Port { path, dtype, shape } = port;
-    if tensor.dtype() != *dtype {
+    if !tensor.stands_for(*dtype) {
         return Err(error(Code::TYPE_MISMATCH, format!("`{path}` needs {dtype} elements, not {}", tensor.dtype())));
     }
     let fits = |(dim, &extent): (&Dim, _)| dim.evaluate(sizes).is_none_or(|wanted| wanted == extent);

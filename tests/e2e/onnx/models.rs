@@ -153,3 +153,24 @@ fn external_data_comes_only_from_the_models_folder() {
         run(location, "4").fails_with(&["outside the model's folder"]);
     }
 }
+
+#[test]
+fn weights_of_16_bits_stay_so() {
+    let ones = half::f16::ONE.to_le_bytes().repeat(64 * 64);
+    let weight = new().int(1, 64).int(1, 64).int(2, 10).with(8, "w").with(9, ones);
+    let layers = nodes(
+        "
+        t = Transpose w
+        a = MatMul x t
+        b = Cast a to=1
+        c = Cast w to=1
+        d = MatMul b c
+        e = ReduceMax d keepdims=0
+        y = Cast e to=10",
+    );
+    let folder = saved(model(17, graph(&[port("x", 10, "1 64")], &layers, "y").with(5, weight)));
+    gives(&folder, &[&format!("--input=x=[{:?}]", [0.1; 64])], "409.5\n");
+    let text = ir(&folder);
+    let constants = Vec::from_iter(text.lines().filter(|line| line.contains("const") && line.contains("64x64")));
+    assert!(!constants.is_empty() && constants.iter().all(|line| line.contains("64x64xf16")), "{text}");
+}

@@ -80,6 +80,49 @@ fn floats_print_as_in_rust() {
 }
 
 #[test]
+fn every_16_bit_float_prints_as_in_rust_and_reads_back() {
+    let numbers = Numbers::new();
+    for dtype in [DType::F16, DType::BF16] {
+        for value in (0..0x8000).chain((0x8000..0x10000).step_by(97)).map(|bits| Scalar::from_bits(dtype, bits)) {
+            numbers.check_printing(value);
+            if !value.as_f64().is_nan() {
+                let text = value.to_string();
+                assert_eq!([numbers.read(dtype, &text), Scalar::parse_float(dtype, &text)], [Some(value); 2], "{text}");
+            }
+        }
+    }
+}
+
+#[test]
+fn text_beside_a_tie_is_rounded_once() {
+    let numbers = Numbers::new();
+    let cases = [
+        (DType::F16, "2049", 2048.0),
+        (DType::F16, "2049.00000000000000000001", 2050.0),
+        (DType::F16, "-2050.99999999999999999999", -2050.0),
+        (DType::F16, "65519.9999999999999999999", 65504.0),
+        (DType::F16, "2.9802322387695312500001e-8", 2f64.powi(-24)),
+        (DType::BF16, "0.25700000000000000000001e3", 258.0),
+    ];
+    for (dtype, text, nearest) in cases {
+        let nearest = Some(Scalar::float(dtype, nearest));
+        assert_eq!([numbers.read(dtype, text), Scalar::parse_float(dtype, text)], [nearest; 2], "{text}");
+    }
+    assert_eq!(numbers.read(DType::F16, "65520"), None);
+}
+
+#[test]
+fn an_integer_is_read_up_to_the_ends_of_its_type() {
+    let numbers = Numbers::new();
+    let edges = [0, 7, 8, 15, 16, 31, 32, 63, 64, 65].into_iter().flat_map(|bits| [1i128 << bits, -1 << bits]);
+    for value in edges.flat_map(|edge| edge - 2..=edge + 2) {
+        for dtype in DType::ALL.into_iter().filter(|dtype| dtype.is_integer()) {
+            assert_eq!(numbers.read(dtype, &value.to_string()), Scalar::fitting(dtype, value), "{value} as {dtype}");
+        }
+    }
+}
+
+#[test]
 fn tensors_print_as_in_rust() {
     let (numbers, mut next) = (Numbers::new(), words(2));
     for dtype in DType::ALL {

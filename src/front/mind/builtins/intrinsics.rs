@@ -22,6 +22,7 @@ builtins! {
     "axis_of": ("axis", "rank") => axis_of,
     "axes_of": ("axes", "rank") => axes_of,
     "fma": ("a", "b", "addend") => fma,
+    "widened": ("x") => widened,
     "by_precision": ("single", "double") => by_precision,
 }
 
@@ -123,6 +124,11 @@ fn floats<'a, const N: usize>(e: &mut Emitter<'a>, args: &Arguments<'a>) -> Lowe
 fn fma<'a>(e: &mut Emitter<'a>, args: &Arguments<'a>) -> Lowered<'a, Tensor> {
     let [a, b, addend] = floats(e, args)?;
     e.combine(Op::Fma, &[&a, &b, &addend], a.dtype)
+}
+
+fn widened<'a>(e: &mut Emitter<'a>, args: &Arguments<'a>) -> Lowered<'a, Tensor> {
+    let [x] = args.tensors(e)?;
+    Ok(if e.dtypes.settled(x.dtype).is_some_and(DType::is_half) { e.cast(&x, DType::F32.into()) } else { x })
 }
 
 /// A later use may yet decide the element type, so the choice waits until that is settled.

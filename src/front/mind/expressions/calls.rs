@@ -14,7 +14,7 @@ use crate::front::mind::tensors::emitter::Located;
 use crate::front::mind::values::outcome::{Lowered, Stop, recover};
 use crate::front::mind::values::ty::Form;
 use crate::front::mind::values::value::{Callee, Closure, Kind, Val};
-use crate::ir::FuncId;
+use crate::ir::{DType, FuncId};
 use crate::syntax::ast::{self, Expr, ExprKind, TypeKind};
 use std::rc::Rc;
 
@@ -95,10 +95,12 @@ impl<'a> Lowerer<'a> {
     /// So are those of the library.
     fn call_source(&mut self, closure: &Rc<Closure<'a>>, captures: &[Val<'a>], args: Vec<Arg<'a>>) -> Lowered<'a> {
         let def = closure.def;
-        let args = self.arrange_for(def, args)?;
+        let mut args = self.arrange_for(def, args)?;
         if args.iter().any(|arg| arg.value.has_unknown()) {
             return Err(Stop::Failed);
         }
+        let widens = closure.top_level && library::widens_halves(def.file);
+        let half = widens.then(|| self.widen_halves(&mut args)).flatten();
         let invocation = self.invocation(closure, captures, &args, Mode::Argument)?;
         let returns_function = def.result.as_ref().is_some_and(|ty| matches!(ty.kind, TypeKind::Function(..)));
         let expands = !closure.top_level || returns_function || invocation.args.iter().any(Val::has_function);
@@ -110,7 +112,8 @@ impl<'a> Lowerer<'a> {
             self.call_instance(invocation)
         };
         self.calls.pop();
-        value
+        let Some(half) = half else { return value };
+        Ok(self.recast(&value?, DType::F32, half))
     }
 }
 

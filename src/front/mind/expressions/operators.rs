@@ -4,6 +4,7 @@ use super::lowerer::Lowerer;
 use crate::diagnostics::Code;
 use crate::front::mind::tensors::conform::Mode;
 use crate::front::mind::tensors::emitter::Located;
+use crate::front::mind::values::numbers::Literal;
 use crate::front::mind::values::outcome::{Lowered, recover};
 use crate::front::mind::values::ty::Form;
 use crate::front::mind::values::value::{Val, truth};
@@ -41,7 +42,9 @@ impl<'a> Lowerer<'a> {
 
         let float = self.dtypes.resolve(x.dtype).is_float();
         let settled = self.dtypes.settled(*dtype);
-        if plain && (float || x.fits_integer(settled) || settled == Some(DType::I64)) {
+        let is_u64 = |literal: &Literal| settled == Some(DType::U64) && literal.tensor(DType::U64).is_some();
+        let fits = x.fits_integer(settled) || self.body.literals.get(&x.value).is_some_and(is_u64);
+        if plain && (float || fits || settled == Some(DType::I64)) {
             self.dtypes.unify(x.dtype, *dtype);
         }
         let cast = self.cast(&x, *dtype).into();

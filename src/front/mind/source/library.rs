@@ -36,6 +36,9 @@ const SOURCES: &[(&str, &str)] = files![
 const PRELUDE: &str = "prelude/";
 /// Those of this one, and of the folder beside it, are in scope inside the library.
 const SUPPORT: &str = "support";
+/// The functions of these files take 16-bit floats as an op does: they compute in `f32`, and round once.
+const WIDENING: [&str; 7] =
+    ["activations", "attention", "fourier", "functions", "layers", "linear_algebra", "reductions"];
 /// The only attribute in the library, on the line before a function.
 const NOINLINE: &str = "#[noinline]\n";
 
@@ -180,4 +183,9 @@ mod tests {
         let mut names = BTreeSet::new();
         always_visible(true).for_each(|(.., header)| assert!(names.insert(header.name), "{}", header.name));
     }
+}
+
+pub fn widens_halves(file: FileIndex) -> bool {
+    let FileIndex::Library(position) = file else { return false };
+    SOURCES[position].0.strip_prefix(PRELUDE).is_some_and(|name| WIDENING.contains(&name))
 }

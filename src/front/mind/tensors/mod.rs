@@ -10,6 +10,7 @@ pub mod emitter;
 pub mod errors;
 pub mod functions;
 pub mod gradients;
+mod halves;
 pub mod integers;
 pub mod joins;
 pub mod operators;

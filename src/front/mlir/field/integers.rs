@@ -3,7 +3,7 @@
 //! An integer lies in the narrowest type that holds it. Any bits above its own are 0.
 
 use super::value::Field;
-use crate::ir::Compare::{Ge, Lt, Ne};
+use crate::ir::Compare::{Lt, Ne};
 use crate::ir::DType;
 
 pub fn storage(bits: u32) -> DType {
@@ -85,11 +85,7 @@ impl<'e> Field<'e> {
             let [a, b] = [self, divisor].map(|x| Domain::Wrapping.enter(x, bits).unsigned(bits));
             return (a / b).wrapped(bits);
         }
-        // Half of the dividend has no sign, and twice its quotient is short by at most one.
-        let half = self.shifted_right_logically(self.like(1), bits);
-        let short = divisor.is(Ge, 0).select((half / divisor) << 1, 0);
-        let [rest, divisor] = [self - short * divisor, divisor].map(|x| Domain::Ordered.enter(x, bits));
-        short + rest.is(Ge, divisor).cast(DType::I64)
+        (self.cast(DType::U64) / divisor.cast(DType::U64)).wrapped(bits)
     }
 
     /// Rounds down. Both have their signs.
@@ -104,21 +100,11 @@ impl<'e> Field<'e> {
     }
 
     pub fn unsigned_to_float(self, bits: u32, to: DType) -> Field<'e> {
-        if bits < 64 {
-            return self.unsigned(bits).cast(to);
-        }
-        // The bit that halving drops still decides a tie.
-        let half = self.shifted_right_logically(self.like(1), bits) | (self & 1);
-        self.is(Lt, 0).select(half.cast(to) * 2.0, self.cast(to))
+        if bits < 64 { self.unsigned(bits) } else { self.cast(DType::U64) }.cast(to)
     }
 
     pub fn float_to_unsigned(self, bits: u32) -> Field<'e> {
-        let (top, low) = (-(i64::MIN as f64), self.cast(DType::I64));
-        if bits < 64 {
-            low.wrapped(bits)
-        } else {
-            self.is(Ge, top).select((self - top).cast(DType::I64) ^ i64::MIN, low)
-        }
+        self.cast(if bits < 64 { DType::I64 } else { DType::U64 }).wrapped(bits)
     }
 
     pub fn count_ones(self, bits: u32) -> Field<'e> {

@@ -4,7 +4,7 @@ use crate::front::onnx::element::{BOOL, Element, F64, I64};
 use crate::front::onnx::errors::{Result, unsupported};
 use crate::front::onnx::node::{Node, Operator, missing, one};
 use crate::front::onnx::tensors::Val;
-use crate::ir::Binary;
+use crate::ir::{Binary, DType, Number};
 
 pub const OPERATORS: &[Operator] = &[
     one("Identity", |n| n.input(0)),
@@ -110,11 +110,12 @@ fn cast(n: &Node, to: Element) -> Result<Val> {
 
 fn bitcast(n: &Node) -> Result<Val> {
     let (x, to) = (n.input(0)?, Element::numbered(n.required("to")?)?);
-    let is_packed = |element| matches!(element, Element::Float(_));
+    let [from, into] = [x.element, to].map(Element::stored);
+    let is_packed = |element: Element| element.stored().is_float() && element.bits() == 8;
     if x.element.bits() != to.bits() || to == BOOL || is_packed(x.element) || is_packed(to) {
         return Err(unsupported("a BitCast between these types"));
     }
-    let integer = if to.bits() == 64 { crate::ir::DType::I64 } else { crate::ir::DType::I32 };
-    let bits = if x.dtype().is_float() { x.bitcast(integer)? } else { x };
-    if to.carrier().is_float() { bits.widened(integer)?.bitcast(to.carrier()) } else { bits.cast(to) }
+    let integer = DType::integer(Number::Signed, from.size()).expect("each width has an integer");
+    let bits = if from.is_float() { x.widened(from)?.bitcast(integer)? } else { x };
+    if into.is_float() { bits.bitcast(into)? } else { bits }.cast(to)
 }

@@ -36,7 +36,8 @@ impl Emitter {
         let mut stored = shape.clone();
         order.iter().zip(&shape).for_each(|(&axis, size)| stored[axis] = size.clone());
         let largest = operands.iter().filter_map(|x| volume(&x.shape)).max();
-        let folds = operands.iter().all(|x| x.is_constant()) && volume(&shape) <= largest;
+        let folds = operands.iter().all(|x| x.is_constant() && !x.would_grow_in(element.carrier()))
+            && volume(&shape) <= largest;
         let aligned = |x: &&Val| {
             if x.count() == Size::ONE && !operands.iter().all(|x| x.count() == Size::ONE) {
                 return x.reshape(&[]);

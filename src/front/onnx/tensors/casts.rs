@@ -8,7 +8,8 @@ use crate::ir::{Binary, DType, Op};
 impl Val {
     /// In a type of the IR.
     pub fn widened(&self, dtype: DType) -> Result<Val> {
-        if self.dtype() == dtype {
+        let stored = self.stored_dtype();
+        if self.dtype() == dtype || self.is_constant() && stored.is_half() && [stored, DType::F32].contains(&dtype) {
             return Ok(self.relabelled(Element::Native(dtype), false));
         }
         self.emitter.elementwise(Op::Cast { dtype }, &[self], Element::Native(dtype))
@@ -19,7 +20,7 @@ impl Val {
         self.relabelled(Element::Native(self.dtype()), false)
     }
 
-    /// The carrier is the same.
+    /// The carrier is the same, unless it is a constant of 16-bit floats.
     fn relabelled(&self, element: Element, is_loose: bool) -> Val {
         let form = match &self.form {
             Form::Permuted(base, order) => Form::Permuted(base.relabelled(element, is_loose).into(), order.clone()),
@@ -39,6 +40,7 @@ impl Val {
         }
         let carried = match to {
             Element::Native(dtype) => self.widened(dtype)?,
+            Element::Float(_) if to.stored().is_half() => self.widened(to.stored())?.widened(DType::F32)?,
             Element::Float(format) => {
                 let exact = self.widened(if self.dtype() == DType::F32 { DType::F32 } else { DType::F64 })?;
                 exact.rounded(format, saturate && format.bits() == 8)?.cast(F32)?
@@ -46,7 +48,7 @@ impl Val {
             Element::Integer { bits, signed } => {
                 let mut x = self.widened(to.carrier())?;
                 // ONNX leaves a float outside the range undefined, and its reference gives 0 for these types.
-                if bits < 8 && self.dtype().is_float() {
+                if self.dtype().is_float() {
                     x = x.only_if(&self.from(to.range()[0])?.and(self.up_to(to.range()[1])?)?, 0)?;
                 }
                 let unused = i64::from(8 * x.dtype().size() as u32 - bits);

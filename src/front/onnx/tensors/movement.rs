@@ -53,7 +53,7 @@ impl Val {
         let shape =
             shape.iter().map(Size::constant).collect::<Option<Vec<_>>>().filter(|shape| shape.len() <= MAX_RANK)?;
         shape.iter().try_fold(64i64, |room, &extent| room.checked_mul(extent.max(1)))?;
-        let tensor = Tensor::from_bytes(self.dtype(), shape, self.tensor()?.into_bytes())?;
+        let tensor = Tensor::from_bytes(self.stored_dtype(), shape, self.stored()?.into_bytes())?;
         Some(Val { is_loose: self.is_loose, ..self.emitter.constant(tensor, self.element) })
     }
 

@@ -5,7 +5,7 @@ use crate::diagnostics::{Code, Span};
 use crate::front::onnx::element::{Element, I64};
 use crate::front::onnx::errors::{Result, error};
 use crate::interp;
-use crate::ir::{DType, Extent, Op, Scalar, Shaped, Size, Symbolic, Tensor, Trait, Value, infer_sizes, partial};
+use crate::ir::{DType, Extent, Op, Scalar, Shaped, Size, Symbolic, Tensor, Trait, Type, Value, infer_sizes, partial};
 use std::rc::Rc;
 
 /// Any op on constants is computed at once if neither they nor its result have more elements than this.
@@ -23,6 +23,7 @@ pub struct Val {
 
 #[derive(Clone)]
 pub(super) enum Form {
+    /// It may hold 16-bit floats though its carrier is `f32`.
     Constant(Tensor),
     /// A few integers or truths that follow from extents. They cost nothing unless an op reads them.
     Sizes(Rc<[Size]>),
@@ -67,13 +68,19 @@ impl Emitter {
         Val { emitter: self.clone(), element, shape: shaped.shape, form, is_loose: false }
     }
 
+    fn written(&self, tensor: Tensor, dtype: DType) -> Result<Value> {
+        let (stored, mut builder) = (tensor.dtype(), self.builder());
+        let value = builder.constant(tensor);
+        if stored == dtype { Ok(value) } else { builder.op(Op::Cast { dtype }, &[value]) }
+    }
+
     /// Any op with one result. `extents` are the sizes among its attributes.
     pub fn apply(&self, op: Op, operands: &[&Val], extents: &[Size], element: Element) -> Result<Val> {
         let typed = Vec::from_iter(operands.iter().map(|x| (x.dtype(), &x.shape[..])));
         let inferred = infer_sizes(&op, &typed, extents)?;
         let selects = op.is_view() || op.is(Trait::Selects) || matches!(op, Op::Concat { .. });
         let is_loose = element.is_narrow() && (!selects || operands.iter().any(|x| x.is_loose));
-        if let Some(tensor) = self.folded(&op, operands, inferred.ty.element_count()) {
+        if let Some(tensor) = self.folded(&op, operands, &inferred.ty) {
             return Ok(Val { is_loose, ..self.constant(tensor, element) });
         }
         let args = operands.iter().map(|x| x.shaped()).collect::<Result<Vec<_>>>()?;
@@ -100,18 +107,24 @@ impl Emitter {
         Ok(Val { is_loose, ..self.computed(shaped, element) })
     }
 
-    /// Weights are only rearranged or converted: what would grow them, or take long, is left to run time.
-    fn folded(&self, op: &Op, operands: &[&Val], count: Option<i64>) -> Option<Tensor> {
+    /// Weights are only rearranged or narrowed: what would grow them, or take long, is left to run time.
+    fn folded(&self, op: &Op, operands: &[&Val], ty: &Type) -> Option<Tensor> {
+        let (dtype, count) = (ty.dtype, ty.element_count());
         if op.is(Trait::NeverFolded) || op.dynamic_extent_count() > 0 || !operands.iter().all(|x| x.is_constant()) {
             return None;
         }
         let read = operands.iter().try_fold(0i64, |sum, x| sum.checked_add(volume(&x.shape)?))?;
+        if op.is_elementwise() && operands.iter().any(|x| x.would_grow_in(dtype)) {
+            return None;
+        }
         let is_linear = op.is_elementwise() || op.reads_part() || matches!(op, Op::Concat { .. });
         let has_window = matches!(op, Op::MaxPool { .. } | Op::AvgPool { .. });
         let limit = if is_linear { read.max(SMALL) } else { SMALL };
         let count = count.filter(|&count| count <= limit && read <= limit && !has_window)?;
-        let tensors =
-            self.may_fold(count).then(|| operands.iter().map(|x| x.tensor()).collect::<Option<Vec<_>>>())??;
+        let moves = op.is_view() || op.reads_part() || matches!(op, Op::Concat { .. });
+        let is_alike = |x: &&Val| !x.dtype().is_float() || x.stored_dtype() == operands[0].stored_dtype();
+        let take = if moves && operands.iter().all(is_alike) { Val::stored } else { Val::tensor };
+        let tensors = self.may_fold(count).then(|| operands.iter().map(|x| take(x)).collect::<Option<Vec<_>>>())??;
         interp::evaluate(op, &tensors).ok()
     }
 }
@@ -165,12 +178,27 @@ impl Val {
         }
     }
 
+    /// A constant, in its carrier.
     pub fn tensor(&self) -> Option<Tensor> {
+        self.stored().map(|tensor| tensor.expanded_to(self.dtype()))
+    }
+
+    pub(super) fn stored(&self) -> Option<Tensor> {
         match &self.form {
             Form::Constant(tensor) => Some(tensor.clone()),
-            Form::Permuted(base, permutation) => Some(self.emitter.transposed(base.tensor()?, permutation)),
+            Form::Permuted(base, permutation) => Some(self.emitter.transposed(base.stored()?, permutation)),
             Form::Sizes(_) | Form::Computed(_) => None,
         }
+    }
+
+    pub(super) fn stored_dtype(&self) -> DType {
+        if let Form::Constant(tensor) = &self.layout().0.form { tensor.dtype() } else { self.dtype() }
+    }
+
+    /// Whether it is a weight of 8 or 16 bits that would take more room as a constant of this type.
+    pub(super) fn would_grow_in(&self, dtype: DType) -> bool {
+        let stored = self.stored_dtype();
+        stored != DType::Bool && stored.size() < dtype.size().min(4) && volume(&self.shape) > Some(SMALL)
     }
 
     /// The only element of a constant.
@@ -192,9 +220,9 @@ impl Val {
     pub fn shaped(&self) -> Result<Shaped> {
         let value = match &self.form {
             Form::Computed(value) => *value,
-            Form::Constant(tensor) => self.emitter.builder().constant(tensor.clone()),
-            Form::Permuted(base, permutation) => match self.tensor() {
-                Some(tensor) => self.emitter.builder().constant(tensor),
+            Form::Constant(tensor) => self.emitter.written(tensor.clone(), self.dtype())?,
+            Form::Permuted(base, permutation) => match self.stored() {
+                Some(tensor) => self.emitter.written(tensor, self.dtype())?,
                 None => {
                     let base = base.shaped()?;
                     self.emitter.builder().op(Op::Transpose { permutation: permutation.clone() }, &[base.value])?

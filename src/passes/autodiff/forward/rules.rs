@@ -102,16 +102,19 @@ fn centred(e: &Emitter, dx: Tangent, weights: Value, axis: usize) -> Tangent {
 }
 
 fn reduction(e: &Emitter, kind: Reduction, axes: &[usize], x: Value, y: impl Fn() -> Value, dx: Tangent) -> Tangent {
+    let counter = e.dtype(x).computed_in();
     let shared = |dx: Tangent, count| {
-        let sum = dx.summed(e, axes);
-        sum.with(e.binary(Binary::Div, sum.value, count))
+        dx.precisely(e, |dx| {
+            let sum = dx.summed(e, axes);
+            sum.with(e.binary(Binary::Div, sum.value, count))
+        })
     };
     match kind {
         Reduction::Sum => dx.summed(e, axes),
-        Reduction::Mean => shared(dx, e.cast(e.product(&e.extents(x, axes.iter().copied())), e.dtype(x))),
+        Reduction::Mean => shared(dx, e.cast(e.product(&e.extents(x, axes.iter().copied())), counter)),
         Reduction::Max | Reduction::Min => {
             let wins = e.compare(Compare::Eq, x, e.broadcast_like(y(), x, axes));
-            shared(dx.only(e, wins), e.reduce(Reduction::Sum, e.cast(wins, e.dtype(x)), axes))
+            shared(dx.only(e, wins), e.reduce(Reduction::Sum, e.cast(wins, counter), axes))
         }
         Reduction::Prod => {
             let step = |(x, dx): (Value, Tangent), &axis: &usize| {

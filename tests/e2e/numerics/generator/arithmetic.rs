@@ -87,7 +87,7 @@ impl Generator {
             _ if !self.smooth && self.dice.one_in(6) => ROUGH_UNARY,
             _ => FLOAT_UNARY,
         };
-        let form = self.dice.pick(forms);
+        let form = Some(self.dice.pick(forms)).filter(|form| x.dtype != "f16" || !form.contains("1e15"))?;
         self.bind(form.replace('$', &x.text), x.dtype, x.shape)
     }
 
@@ -147,7 +147,7 @@ impl Generator {
             "prod" if x.is_float() && self.dice.one_in(2) => format!("prod({x} * 0.01 + 1.0"),
             name => format!("{name}({x}"),
         };
-        let dtype = if x.dtype == "u8" && !call.starts_with('m') { "i64" } else { x.dtype };
+        let dtype = if x.is_narrow_integer() && !call.starts_with('m') { "i64" } else { x.dtype };
         self.bind(format!("{call}, axes=[{}], keepdims={keepdims})", list(&axes)), dtype, shape)
     }
 
@@ -164,7 +164,7 @@ impl Generator {
 
     fn lines(&mut self) -> Option<()> {
         let mut x = self.recent_number();
-        let (axis, total) = (self.axis(&x)?, if x.dtype == "u8" { "i64" } else { x.dtype });
+        let (axis, total) = (self.axis(&x)?, if x.is_narrow_integer() { "i64" } else { x.dtype });
         match self.dice.below(if self.smooth { 4 } else { 6 }) {
             0 | 1 => self.bind(format!("cumsum({x}, {axis})"), total, x.shape),
             2 if x.is_float() => self.bind(format!("cumprod({x} * 0.01 + 1.0, {axis})"), total, x.shape),
@@ -296,5 +296,5 @@ impl Generator {
 }
 
 fn product_type(factor: &Var) -> &'static str {
-    if factor.dtype == "u8" { "i32" } else { factor.dtype }
+    if factor.is_narrow_integer() { "i32" } else { factor.dtype }
 }

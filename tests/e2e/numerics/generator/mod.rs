@@ -294,12 +294,12 @@ impl Generator {
     }
 
     fn float(&mut self) -> &'static str {
-        if self.smooth || self.dice.one_in(4) { "f64" } else { "f32" }
+        if self.smooth { "f64" } else { self.dice.pick(&["f32", "f32", "f32", "f32", "f64", "f64", "f16", "bf16"]) }
     }
 
     fn dtype(&mut self) -> &'static str {
-        if self.dice.one_in(if self.smooth { 12 } else { 4 }) {
-            self.dice.pick(&["i32", "i64", "u8", "bool"])
+        if self.dice.one_in(if self.smooth { 12 } else { 3 }) {
+            self.dice.pick(&["i8", "i16", "i32", "i32", "i64", "i64", "u8", "u8", "u16", "u32", "u64", "bool", "bool"])
         } else {
             self.float()
         }

@@ -76,7 +76,12 @@ pub struct Var {
 
 impl Var {
     pub fn is_float(&self) -> bool {
-        self.dtype.starts_with('f')
+        self.dtype.contains('f')
+    }
+
+    /// Whether its sums and products are taken in a wider integer.
+    pub fn is_narrow_integer(&self) -> bool {
+        ["i8", "u8", "i16", "u16"].contains(&self.dtype)
     }
 
     pub fn cast(&self, dtype: &'static str) -> Var {
@@ -106,9 +111,24 @@ impl Input {
     }
 
     pub fn random(var: Var, wild: bool, dice: &mut Dice) -> Input {
-        const FLOATS: [f64; 12] =
-            [0.0, -0.0, 1.0, 1.0, -3.0, 1e-40, 1e-310, 3e9, -1e30, f64::INFINITY, f64::NEG_INFINITY, -f64::NAN];
-        const INTEGERS: [i64; 6] = [i64::MIN, i64::MAX, i32::MIN as i64, i32::MAX as i64, -1, 1 << 53 | 1];
+        const FLOATS: [f64; 14] = [
+            0.0,
+            -0.0,
+            1.0,
+            1.0,
+            -3.0,
+            3e-7,
+            65504.0,
+            1e-40,
+            1e-310,
+            3e9,
+            -1e30,
+            f64::INFINITY,
+            f64::NEG_INFINITY,
+            -f64::NAN,
+        ];
+        const INTEGERS: [i64; 8] =
+            [-128, -32768, i64::MIN, i64::MAX, i32::MIN as i64, i32::MAX as i64, -1, 1 << 53 | 1];
         let odds = dice.pick(&[2, 20, 500]);
         let mut data = Vec::new();
         for _ in 0..count(&var.shape) {
@@ -119,9 +139,12 @@ impl Input {
             match var.dtype {
                 "f32" => data.extend((float as f32).to_le_bytes()),
                 "f64" => data.extend(float.to_le_bytes()),
-                "i32" => data.extend((integer as i32).to_le_bytes()),
-                "i64" => data.extend(integer.to_le_bytes()),
-                "u8" => data.push(integer as u8),
+                "f16" => data.extend(half::f16::from_f64(float).to_le_bytes()),
+                "bf16" => data.extend(half::bf16::from_f64(float).to_f32().to_le_bytes()),
+                "i16" | "u16" => data.extend((integer as i16).to_le_bytes()),
+                "i32" | "u32" => data.extend((integer as i32).to_le_bytes()),
+                "i64" | "u64" => data.extend(integer.to_le_bytes()),
+                "i8" | "u8" => data.push(integer as u8),
                 _ => data.push(integer as u8 & 1),
             }
         }
@@ -130,11 +153,17 @@ impl Input {
 
     pub fn npy(&self) -> Vec<u8> {
         let descr = match self.var.dtype {
-            "f32" => "<f4",
+            "f16" => "<f2",
+            "f32" | "bf16" => "<f4",
             "f64" => "<f8",
+            "i8" => "|i1",
+            "i16" => "<i2",
             "i32" => "<i4",
             "i64" => "<i8",
             "u8" => "|u1",
+            "u16" => "<u2",
+            "u32" => "<u4",
+            "u64" => "<u8",
             _ => "|b1",
         };
         let shape: String = sizes(&self.var.shape).map(|size| format!("{size},")).collect();
