@@ -30,6 +30,7 @@ fn offered(body: &Block, shapes: &Shapes) -> FxHashMap<Value, usize> {
             Action::Plain(Op::Empty(_) | Op::Lines(..))
             | Action::Stages { .. }
             | Action::Product(_)
+            | Action::Bands(_)
             | Action::Update(_, Destination::Fresh) => {
                 let tensors = step.results.iter().filter(|&&result| shapes.is_tensor(result));
                 offered.extend(tensors.filter_map(|result| returned.remove_entry(result)));
@@ -85,7 +86,7 @@ impl Buffers<'_> {
                 let addends = self.overwritable(product.epilogue.as_ref()?, step);
                 addends.into_iter().find(|&addend| product.nest.values().all(|factor| factor != addend))
             }
-            Action::Plain(_) | Action::Window(_) | Action::Update(..) => None,
+            Action::Plain(_) | Action::Window(_) | Action::Update(..) | Action::Bands(_) => None,
         }
     }
 

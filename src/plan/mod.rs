@@ -3,8 +3,10 @@
 //! No choice made here changes a result, and none depends on the target.
 
 mod absorb;
+mod bands;
 mod buffers;
 mod constants;
+mod demand;
 mod fuse;
 mod group;
 mod panels;

@@ -100,7 +100,7 @@ impl Constants {
                 Action::Plain(op) => whole.extend(op.needs()),
                 Action::Window(nest) => whole.extend(nest.values()),
                 Action::Update(nest, _) => whole.push(nest.target()),
-                Action::Stages { .. } | Action::Product(_) => {}
+                Action::Stages { .. } | Action::Product(_) | Action::Bands(_) => {}
             }
             for nest in step.action.nests() {
                 for (load, value, indices) in nest.reads() {

@@ -37,6 +37,7 @@ fn collect(block: &Block, constants: &mut FxHashMap<Value, Tensor>, wishes: &mut
                 constants.insert(step.results[0], tensor.clone());
                 continue;
             }
+            Action::Bands(_) => Vec::new(),
             Action::Plain(op) => op.operands().into_iter().filter_map(|operand| operand.as_value()).collect(),
             Action::Window(_) | Action::Stages { .. } | Action::Product(_) | Action::Update(..) => step.uses.clone(),
         };

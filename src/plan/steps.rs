@@ -1,7 +1,7 @@
 //! Turns what fusion left into steps: windows, updates, products with their epilogues, and single stages.
 
 use super::fuse::{Fused, Placed};
-use super::{absorb, group};
+use super::{absorb, bands, demand, group};
 use crate::forms::plan::{Action, Block, Destination, Nest, Product, Shapes, Step};
 use crate::forms::structured::{Body, Generic, Index, Inst, Kind, Node, NodeId, Op, Order, Region, ScalarOp};
 use crate::ir::Value;
@@ -29,8 +29,10 @@ impl<'a> Planner<'a> {
         let used: FxHashSet<_> = used.chain(block.results.iter().filter_map(|result| result.as_value())).collect();
         let only_defines = |step: &Step| matches!(step.action, Action::Plain(Op::Empty(_) | Op::Const(_)));
         block.steps.retain(|step| !only_defines(step) || used.contains(&step.results[0]));
+        demand::skip_unread_lines(&mut block, self.shapes);
         group::group_rows(&mut block, self.shapes);
         absorb::absorb_producers(&mut block, self.shapes);
+        bands::run_in_bands(&mut block, self.shapes);
         block
     }
 

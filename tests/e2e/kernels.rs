@@ -3,6 +3,7 @@
 mod bytes;
 mod lines;
 mod short;
+mod weights;
 mod windows;
 
 use crate::support::{BACKENDS, Folder, MINDC, run};
@@ -379,5 +380,32 @@ fn constant_weights_are_packed_once_and_reused() {
         };
         let printed: Vec<_> = BACKENDS.iter().map(printed).collect();
         assert!(printed.iter().all(|text| *text == printed[0]), "the back ends differ for {n}");
+    }
+}
+
+#[test]
+fn attention_runs_in_bands() {
+    let setup = "let (q, k, v) = (r([2, 3, n, 16]), r([2, 3, n * 11, 16]), r([2, 3, n * 11, 20]));";
+    let results = [
+        "softmax(q * 0.25 @ transpose(k, [0, 1, 3, 2]) + r([2, 1, 1, n * 11])) @ v",
+        "softmax(r([n * 2, 8]) @ r([8, 1500])) @ r([1500, 9])",
+    ];
+    check("f32", 53, setup, &results);
+}
+
+#[test]
+fn only_the_line_that_is_read_is_computed() {
+    let setup = "let layer = |x| softmax(reshape(tanh(x @ r([40, 60])), [3, n, 2, 30]));";
+    let results = ["layer(r([3, n, 40]))[:, 0]", "layer(r([3, n, 40]))[:, n - 1]", "exp(r([4, n, 9]) @ r([4, 9, 70]))[one]"];
+    check("f32", 17, setup, &results);
+}
+
+#[test]
+fn a_line_that_is_missing_is_not_computed() {
+    let folder = Folder::with_program("pub fn f(n: i64, at: i64) -> Tensor { exp(randn([n, 9], 1) @ randn([9, 70], 2))[at] }");
+    for backend in BACKENDS {
+        for inputs in [["--input=n=0", "--input=at=0"], ["--input=n=2", "--input=at=99999999999"]] {
+            folder.mindc(&[&["run", "case.mind", "--backend", backend], &inputs[..]].concat()).fails_with(&["E6001"]);
+        }
     }
 }

@@ -3,4 +3,5 @@
 mod models;
 mod operators;
 mod refusals;
+mod rewrites;
 mod writer;

@@ -79,7 +79,7 @@ impl Emitter<'_> {
     }
 
     /// Makes variables for each product in a loop whose `B` exists before it, unless an outer loop has.
-    fn keep_panels(&mut self, b: &mut Builder, step: &Step) -> Vec<Kept> {
+    pub(super) fn keep_panels(&mut self, b: &mut Builder, step: &Step) -> Vec<Kept> {
         let mut kept = Vec::new();
         for block in &step.blocks {
             block.walk(&mut |inner| {

@@ -2,6 +2,7 @@
 //!
 //! Every function has the convention of an entry (see [`crate::cpu::runtime::abi`]).
 
+mod bands;
 mod buffers;
 mod compute;
 mod control;
@@ -88,17 +89,11 @@ fn function(plan: &Plan, index: usize, is_recursive: bool, unit: &Unit) -> lir::
     let values = plan.passed.iter().map(|&(constant, value)| (value, b.copy(constant).into())).collect();
     let scope = Scope { unit, shapes: &plan.shapes, values };
     let mut emitter = Emitter {
-        scope,
-        name: &plan.name,
-        context,
         inputs: plan.signature.iter().flat_map(|_| plan.body.params.iter().copied()).collect(),
-        owners: FxHashMap::default(),
-        dying: IndexSet::default(),
-        alone: FxHashSet::default(),
         offers: slots::offers(plan, results),
         repeats: plan.signature.is_none(),
         calls_maths: scalar_length(&plan.body) > MAX_INLINE_LENGTH,
-        kept_panels: FxHashMap::default(),
+        ..Emitter::new(scope, &plan.name, context)
     };
     if is_recursive {
         let status = unit.call(b, Service::Descend, &[context]);
@@ -114,7 +109,12 @@ fn function(plan: &Plan, index: usize, is_recursive: bool, unit: &Unit) -> lir::
     builder.finish()
 }
 
-impl Emitter<'_> {
+impl<'a> Emitter<'a> {
+    fn new(scope: Scope<'a>, name: &'a str, context: Operand) -> Emitter<'a> {
+        let (inputs, owners, dying, alone, offers, repeats, calls_maths, kept_panels) = Default::default();
+        Emitter { scope, name, context, inputs, owners, dying, alone, offers, repeats, calls_maths, kept_panels }
+    }
+
     /// Gives the words of the block's results, with a reference for each tensor among them.
     fn block(&mut self, b: &mut Builder, block: &Block) -> Vec<Operand> {
         let outer = std::mem::take(&mut self.dying);
@@ -136,6 +136,7 @@ impl Emitter<'_> {
             Action::Window(nest) => self.window(b, nest),
             Action::Stages { stages, shared_axes } => self.stages(b, stages, *shared_axes, step),
             Action::Product(product) => self.product(b, product, step),
+            Action::Bands(extents) => self.bands(b, extents, step),
             Action::Update(nest, destination) => self.update(b, nest, *destination, step.results[0]),
         }
     }

@@ -62,6 +62,11 @@ named_enum!(
         /// each task, and waits. Calls that run at one time differ in `worker`, which is below `Threads`. `pool` is 0 if
         /// the caller runs them all.
         Parallel = "rt_parallel",
+        /// `(context, pool, function, environment, first, end)`, in a task: calls `function(environment, own, first, end)
+        /// -> status` with a context that it may allocate in. Only memory can fail there.
+        RunTask = "rt_run_task",
+        /// `(context) -> status`, after such tasks: E6004 if one has failed.
+        TaskStatus = "rt_task_status",
         /// `(pool, task, step, first, next, end) -> row`: a task's rows in this step go from `first` to `end`, and it has
         /// got to `next`. Those up to the result are now its own. Steps count down to 1.
         ClaimRows = "rt_claim_rows",

@@ -86,7 +86,7 @@ fn files(form: Form, arch: Arch) -> Vec<(&'static str, &'static str)> {
     macro_rules! files {
         ($($name:literal),*) => { vec![$(($name, include_str!(concat!("../../../runtime/", $name, ".mind")))),*] };
     }
-    let common = files!["context", "memory", "threads", "balance", "text", "float", "signature"];
+    let common = files!["context", "memory", "threads", "balance", "tasks", "text", "float", "signature"];
     let system = files!["platform/linux", "platform/limits"];
     let arch = match arch {
         Arch::X86_64 => files!["platform/x86_64"],

@@ -8,6 +8,7 @@ mod contraction;
 mod lanes;
 mod nest;
 mod print;
+mod restrict;
 mod shapes;
 mod verify;
 
@@ -15,6 +16,7 @@ pub use bytes::byte_factors;
 pub use changes::Change;
 pub use contraction::Roles;
 pub use nest::{Axes, Nest};
+pub use restrict::Part;
 pub use shapes::Shapes;
 pub use verify::verify;
 
@@ -86,6 +88,9 @@ pub enum Action {
     Product(Box<Product>),
     /// A nest that stores into an existing tensor.
     Update(Nest, Destination),
+    /// Its block gives the result, one band at a time. These are the result's leading extents. The block takes a
+    /// position on each, and how many positions the band has on the last. It only reads tensors from outside.
+    Bands(Vec<Operand>),
 }
 
 pub struct Product {
@@ -120,6 +125,17 @@ impl Block {
         }
     }
 
+    /// The tensors that must keep their shapes: its results, and those whose extents are asked for.
+    pub fn whole_tensors(&self) -> Vec<Value> {
+        let mut tensors = Vec::from_iter(self.results.iter().filter_map(|result| result.as_value()));
+        self.walk(&mut |step| {
+            if let Action::Plain(Op::Dim(tensor, _)) = step.action {
+                tensors.push(tensor);
+            }
+        });
+        tensors
+    }
+
     /// The values from outside it that it needs, with repeats.
     pub fn free_values(&self) -> Vec<Value> {
         let own = self.params.iter().chain(self.steps.iter().flat_map(|step| &step.results));
@@ -144,7 +160,7 @@ impl Action {
 
     pub fn nests(&self) -> Vec<&Nest> {
         match self {
-            Action::Plain(_) => Vec::new(),
+            Action::Plain(_) | Action::Bands(_) => Vec::new(),
             Action::Window(nest) | Action::Update(nest, _) => vec![nest],
             Action::Stages { stages, .. } => stages.iter().collect(),
             Action::Product(product) => [&product.nest].into_iter().chain(&product.epilogue).collect(),
@@ -153,7 +169,7 @@ impl Action {
 
     pub fn nests_mut(&mut self) -> Vec<&mut Nest> {
         match self {
-            Action::Plain(_) => Vec::new(),
+            Action::Plain(_) | Action::Bands(_) => Vec::new(),
             Action::Window(nest) | Action::Update(nest, _) => vec![nest],
             Action::Stages { stages, .. } => stages.iter_mut().collect(),
             Action::Product(product) => [&mut product.nest].into_iter().chain(&mut product.epilogue).collect(),
@@ -170,6 +186,7 @@ impl Step {
         match &action {
             Action::Plain(op) => uses.extend(op.needs()),
             Action::Update(nest, Destination::Existing) => uses.push(nest.target()),
+            Action::Bands(extents) => uses.extend(extents.iter().filter_map(|extent| extent.as_value())),
             _ => {}
         }
         uses.extend(blocks.iter().flat_map(Block::free_values));

@@ -46,6 +46,7 @@ impl Printer<'_> {
             Action::Stages { stages, .. } if stages.len() == 1 => f.write_str("nest")?,
             Action::Stages { shared_axes, .. } => write!(f, "group by axes 0..{shared_axes}")?,
             Action::Product(product) if product.is_b_constant => f.write_str("product with a constant")?,
+            Action::Bands(extents) => write!(f, "bands of [{}]", list(extents))?,
             Action::Product(_) => f.write_str("product")?,
             Action::Update(nest, Destination::Existing) if step.dying.contains(&nest.target()) => {
                 f.write_str("update in place")?;

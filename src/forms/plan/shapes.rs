@@ -39,6 +39,12 @@ impl Shapes {
         self.extents[value.index()] = shape.iter().copied().map(Operand::from).collect();
     }
 
+    pub fn resize(&mut self, value: Value, axis: usize, extent: Operand) {
+        self.extents[value.index()][axis] = extent;
+        let shape = Vec::from_iter(self.extents(value).iter().map(|extent| extent.as_int()));
+        self.types[value.index()] = Type::new(self.dtype(value), shape);
+    }
+
     fn measure(&mut self, region: &Region) {
         region.params.iter().for_each(|&param| self.name_extents(param));
         for inst in &region.insts {

@@ -87,6 +87,14 @@ impl Verifier<'_> {
             // Extents outlive their tensors.
             Action::Plain(Op::Dim(..)) => {}
             Action::Plain(op) => self.values.op(op, &step.results, &blocks)?,
+            Action::Bands(extents) => {
+                let ([[params, band]], [whole]) = (&blocks[..], &self.values.declared(&step.results)?[..]) else {
+                    return Err("bands have one block and one result".into());
+                };
+                same(params, &self.values.types(&[&extents[..], &[1.into()]].concat())?)?;
+                let is_part = matches!(&band[..], [it] if (it.dtype, it.rank()) == (whole.dtype, whole.rank()));
+                require(is_part, "a band is no part of the result")?;
+            }
             action => {
                 self.nests(step)?;
                 self.kinds(action, &step.results)?;
@@ -151,7 +159,7 @@ impl Verifier<'_> {
                 require(is_product(&product.nest), "a product is no contraction")?;
                 require(product.epilogue.iter().all(is_in_place), "an epilogue cannot run in place")
             }
-            Action::Plain(_) | Action::Update(..) => Ok(()),
+            Action::Plain(_) | Action::Update(..) | Action::Bands(_) => Ok(()),
         }
     }
 

@@ -3,6 +3,7 @@
 mod element;
 mod errors;
 mod graph;
+mod idioms;
 mod model;
 mod node;
 mod ops;

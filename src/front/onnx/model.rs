@@ -130,7 +130,8 @@ impl Model {
             signature.params.push(Port { path, dtype: DType::I64, shape: Vec::new() });
             emitter.builder().region().params.push(seed);
         }
-        let function = crate::ir::Function { signature: Some(signature), ..emitter.into_builder().finish(values) };
+        let mut function = crate::ir::Function { signature: Some(signature), ..emitter.into_builder().finish(values) };
+        super::idioms::name_activations(&mut function);
         Ok(IRModule { functions: vec![function] })
     }
 

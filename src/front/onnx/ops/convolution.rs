@@ -36,6 +36,11 @@ fn filter(weights: &Val) -> Result<Val> {
 
 pub fn swept(x: &Val, weights: &Val, sides: &[Side], groups: i64) -> Result<Val> {
     let mut image = channels_last(x)?;
+    if groups == 1
+        && let Some(y) = super::winograd::convolution(&image, &filter(weights)?, sides)?
+    {
+        return channels_second(&y);
+    }
     for (axis, side) in sides.iter().enumerate().filter(|(_, side)| side.fixed_pads().is_none()) {
         image = image.pad(1 + axis, &side.pads[0], &side.pads[1], &x.like(0.0))?;
     }

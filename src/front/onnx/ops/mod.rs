@@ -29,6 +29,7 @@ mod slices;
 mod suppression;
 mod trees;
 mod window;
+mod winograd;
 
 pub use quantization::through_integers;
 
