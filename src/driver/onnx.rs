@@ -12,14 +12,21 @@ use std::path::{Component, Path, PathBuf};
 
 /// Every further file that it reads is added to `inputs`.
 pub fn load(input: &Input, options: &Options, inputs: &mut Vec<PathBuf>) -> Result<IRModule, Diagnostic> {
-    let model = Model::decode(&input.name(), input.contents.clone())?;
+    let mut model = Model::decode(&input.name(), input.contents.clone())?;
     let mut bound = FxHashMap::default();
     if !options.bindings.is_empty() {
         let ports = model.parameters()?;
         let supplied = data::supply(&options.bindings, &Vec::from_iter(&ports), &[], &options.reading)?;
         bound.extend(supplied.values.into_iter().map(|(index, (tensor, _))| (ports[index].path.clone(), tensor)));
     }
-    model.translate(&bound, &mut external_files(input, inputs))
+    let mut files = external_files(input, inputs);
+    // Sizes are used only where a rank needs them, so that `--dim` changes no result of any other model.
+    model.translate(&bound, &mut files).or_else(|error| {
+        let pinned = Some(model.pin(&options.dims)).filter(|names| !names.is_empty()).ok_or(error)?;
+        let mut module = model.translate(&bound, &mut files)?;
+        module.functions[0].signature.iter_mut().for_each(|signature| signature.dims.extend(pinned.clone()));
+        Ok(module)
+    })
 }
 
 /// For `import`: the entries `main`, `apply` and `weights`.

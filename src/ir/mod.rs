@@ -34,8 +34,8 @@ pub use panels::{Panelled, Panels};
 pub use print::{joined, quoted};
 pub use signature::{Dim, DimOp, Port, Signature};
 pub use symbolic::{
-    Facts, MAX_SIZE_WEIGHT, PartialShape, Shaped, Size, Symbol, Symbolic, broadcast_shapes, common_shape, infer_sizes,
-    partial, shape_error, show_shape, span,
+    Bounds, Facts, MAX_SIZE_WEIGHT, PartialShape, Shaped, Size, Symbol, Symbolic, broadcast_shapes, common_shape,
+    infer_sizes, partial, shape_error, show_shape, span,
 };
 pub use tensor::{Scalar, Tensor};
 pub use types::{Compute, DType, Extent, MAX_RANK, Number, Storage, Type};

@@ -65,7 +65,7 @@ impl<'s, 'a> Scope<'s, 'a> {
     fn look_up(&self, name: &str) -> Result<Option<Val>> {
         let error = || {
             error(Code::USE_BEFORE_DEFINITION, format!("`{name}` is used before anything defines it"))
-                .note("the nodes of a graph must be in order, with no cycle")
+                .note("no node makes it, or the nodes form a cycle")
         };
         if name.is_empty() { Ok(None) } else { Ok(self.entry(name).ok_or_else(error)?.0.clone()) }
     }

@@ -7,6 +7,7 @@ mod idioms;
 mod model;
 mod node;
 mod ops;
+mod order;
 mod proto;
 mod support;
 mod tensors;

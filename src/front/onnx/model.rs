@@ -5,7 +5,7 @@ use super::errors::{Result, error, invalid, unsupported};
 use super::graph::{Scope, Translation};
 use super::support::{Functions, standard_opset};
 use super::tensors::{Emitter, Val, int};
-use super::{ops, proto, weights};
+use super::{ops, order, proto, weights};
 use crate::diagnostics::Code;
 use crate::ir::{DType, Dim, IRModule, MAX_RANK, Op, Port, Signature, Size, Symbolic, Tensor, Type, show_shape};
 use bytes::Bytes;
@@ -34,7 +34,23 @@ impl Model {
         // The decoder puts the path of fields in front of its reason.
         let mut rest = proto::Model::decode(contents)
             .map_err(|problem| damaged(problem.to_string().rsplit(": ").next().unwrap_or_default()))?;
-        Ok(Model { graph: rest.graph.take().ok_or_else(|| damaged("it has no graph"))?, rest })
+        let mut graph = rest.graph.take().ok_or_else(|| damaged("it has no graph"))?;
+        order::sort(&mut graph.nodes);
+        rest.functions.iter_mut().for_each(|function| order::sort(&mut function.nodes));
+        Ok(Model { graph, rest })
+    }
+
+    /// Gives the inputs' dimensions of these names a size. Tells which of them they had.
+    pub fn pin(&mut self, sizes: &[(String, i64)]) -> Vec<String> {
+        let shapes = self.graph.inputs.iter_mut().filter_map(|port| port.ty.as_mut()?.tensor.as_mut()?.shape.as_mut());
+        let mut found = IndexSet::new();
+        for dim in shapes.flat_map(|shape| &mut shape.dims) {
+            if let Some((name, size)) = sizes.iter().find(|(name, _)| *name == dim.name) {
+                dim.extent = Some(*size);
+                found.insert(name.clone());
+            }
+        }
+        found.into_iter().collect()
     }
 
     /// An input that has an initializer is a weight.
@@ -114,6 +130,9 @@ impl Model {
         let numbers = FxHashMap::from_iter(dims.iter().filter_map(|(&index, size)| Some((size.as_symbol()?, index))));
         let mut names = IndexSet::new();
         for (port, result) in self.graph.outputs.iter().zip(&results) {
+            if result.sequence.is_some() {
+                return Err(unsupported(format!("the result `{}`, which is a sequence,", port.name)));
+            }
             let mut path = port.name.clone();
             while !names.insert(path.clone()) {
                 path = format!("{path}_{}", names.len());

@@ -73,12 +73,24 @@ impl<'a> Node<'a> {
         self.stored.outputs.get(output).is_some_and(|name| !name.is_empty())
     }
 
+    /// A sequence is no tensor, and stays unread.
     pub fn optional(&self, position: usize) -> Option<Val> {
+        let is_sequence = self.inputs.get(position)?.0.as_ref()?.sequence.is_some();
+        if is_sequence { None } else { self.value(position) }
+    }
+
+    /// A tensor or a sequence.
+    pub fn value(&self, position: usize) -> Option<Val> {
         self.inputs.get(position).inspect(|(_, read)| read.set(true))?.0.clone()
     }
 
+    pub fn values_from(&self, first: usize) -> Result<Vec<Val>> {
+        (first..self.inputs.len()).map(|at| self.value(at).map_or_else(|| self.input(at), Ok)).collect()
+    }
+
     pub fn input(&self, position: usize) -> Result<Val> {
-        self.optional(position).ok_or_else(|| error(Code::ARGUMENT_COUNT, format!("input {position} is missing")))
+        self.optional(position)
+            .ok_or_else(|| error(Code::ARGUMENT_COUNT, format!("input {position} is missing, or no tensor")))
     }
 
     pub fn inputs_from(&self, first: usize) -> Result<Vec<Val>> {

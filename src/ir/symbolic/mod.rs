@@ -3,6 +3,7 @@
 //! The IR knows an extent only as a number or `?`. While a function is built, each is also a polynomial over run-time
 //! integers, so that `h * w` is known to equal `w * h`, broadcasting can be spelt out, and needless checks are dropped.
 
+mod bounds;
 mod build;
 mod facts;
 mod rules;
@@ -10,6 +11,7 @@ mod shaped;
 mod shapes;
 mod size;
 
+pub use bounds::Bounds;
 pub use build::Symbolic;
 pub use facts::Facts;
 pub use rules::infer_sizes;

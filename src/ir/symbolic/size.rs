@@ -29,7 +29,7 @@ pub enum Factor {
 }
 
 /// Sorted factors, and a coefficient that is not 0.
-type Term = (Vec<Factor>, i64);
+pub(super) type Term = (Vec<Factor>, i64);
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Size {
@@ -65,7 +65,7 @@ impl Size {
         if let [factor] = &factors[..] { Some(factor) } else { None }
     }
 
-    fn terms(&self) -> Vec<Term> {
+    pub(super) fn terms(&self) -> Vec<Term> {
         match self {
             Size::Const(0) => Vec::new(),
             Size::Const(value) => vec![(Vec::new(), *value)],

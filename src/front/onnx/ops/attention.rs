@@ -111,11 +111,16 @@ fn rotary(n: &Node) -> Result<Val> {
         require(table.rank() == 3, "the sines and cosines must be given by batch and position")?;
         table.part(2, &Size::ZERO, &half)?.unsqueeze(&[1])
     };
-    let (cos, sin) = (table(1)?, table(2)?);
-    let side = |nth| if is_interleaved { x.slice(3, &int(nth), &int(2), &half) } else { x.nth_part(3, nth, &half) };
+    let y = rotated(&x, &half, [table(1)?, table(2)?], is_interleaved)?;
+    if n.input(0)?.rank() == 4 { Ok(y) } else { join_heads(&y) }
+}
+
+/// Turns so many pairs at the start of each head.
+pub fn rotated(x: &Val, half: &Size, [cos, sin]: [Val; 2], is_interleaved: bool) -> Result<Val> {
+    let side = |nth| if is_interleaved { x.slice(3, &int(nth), &int(2), half) } else { x.nth_part(3, nth, half) };
     let (a, b) = (side(0)?, side(1)?);
     let pair = [a.times(&cos)?.minus(b.times(&sin)?)?, a.times(&sin)?.plus(b.times(&cos)?)?];
-    let front = n.emitter.stack(&pair, if is_interleaved { 4 } else { 3 })?.merge(3..5)?;
-    let y = n.emitter.concat(&[front, x.part(3, &turned, &x.shape[3].minus(&turned))?], 3)?;
-    if n.input(0)?.rank() == 4 { Ok(y) } else { join_heads(&y) }
+    let front = x.emitter.stack(&pair, if is_interleaved { 4 } else { 3 })?.merge(3..5)?;
+    let turned = half.times(&int(2));
+    x.emitter.concat(&[front, x.part(3, &turned, &x.shape[3].minus(&turned))?], 3)
 }

@@ -4,7 +4,7 @@ use crate::front::onnx::element::BOOL;
 use crate::front::onnx::errors::{Result, require, unsupported};
 use crate::front::onnx::node::{Node, Operator, several};
 use crate::front::onnx::proto;
-use crate::front::onnx::tensors::{Step, Val, int};
+use crate::front::onnx::tensors::{Lists, Step, Val, int};
 use crate::ir::Size;
 
 pub const OPERATORS: &[Operator] = &[several("If", branch), several("Loop", repeat), several("Scan", scan)];
@@ -16,6 +16,7 @@ fn branch(n: &Node) -> Result<Vec<Val>> {
 
 fn step(mut results: Vec<Val>, carried: usize) -> Result<Step> {
     require(results.len() >= carried, "the body has too few outputs")?;
+    require(results[carried..].iter().all(|row| row.sequence.is_none()), "only tensors can be stacked")?;
     Ok(Step { rows: results.split_off(carried), carried: results })
 }
 
@@ -33,14 +34,18 @@ fn repeat(n: &Node) -> Result<Vec<Val>> {
     let condition = n.optional(1).map(|condition| condition.reshape(&[])).transpose()?;
     let is_counted =
         limit.is_some() && condition.as_ref().is_none_or(|it| it.as_number() == Some(1.0) && passes_condition_on(body));
-    let initial = [vec![condition.unwrap_or(n.emitter.number(1.0, BOOL))], n.inputs_from(2)?].concat();
+    let given = [vec![condition.unwrap_or(n.emitter.number(1.0, BOOL))], n.values_from(2)?].concat();
+    let lists = Lists::new(&given);
+    let initial = lists.initial()?;
     require(initial[0].element == BOOL, "the condition must be a `bool`")?;
     let turn = |index: &Size, carried: &[Val]| {
-        let mut step = step(n.surroundings.run(body, &[&[n.emitter.size(index)], carried].concat())?, carried.len())?;
+        let inputs = [vec![n.emitter.size(index)], lists.inside(carried)].concat();
+        let mut step = lists.appended(carried, step(n.surroundings.run(body, &inputs)?, carried.len())?)?;
         step.carried[0] = step.carried[0].reshape(&[])?;
         Ok(step)
     };
-    Ok(n.emitter.repeat(&limit.unwrap_or(int(i64::MAX)), !is_counted, &initial, &turn)?.split_off(1))
+    let results = n.emitter.repeat(&limit.unwrap_or(int(i64::MAX)), !is_counted, &initial, &turn)?;
+    Ok(lists.results(results)?.split_off(1))
 }
 
 fn scan(n: &Node) -> Result<Vec<Val>> {

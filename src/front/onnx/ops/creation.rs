@@ -1,6 +1,6 @@
 //! Tensors that are made from nothing but attributes and sizes.
 
-use crate::front::onnx::element::{Element, F32, F64, I64};
+use crate::front::onnx::element::{Element, F32, F64, I32, I64};
 use crate::front::onnx::errors::{Result, require};
 use crate::front::onnx::node::{Node, Operator, missing, one};
 use crate::front::onnx::tensors::{Val, fixed, int};
@@ -9,7 +9,7 @@ use crate::ir::{DType, Op, Size, Tensor};
 pub const OPERATORS: &[Operator] = &[
     one("Constant", constant),
     one("ConstantOfShape", |n| {
-        n.tensor("value")?.unwrap_or(n.emitter.number(0.0, F32)).reshape(&[])?.expand(&n.input(0)?.sizes()?)
+        n.tensor("value")?.unwrap_or(n.emitter.number(0.0, F32)).reshape(&[])?.filled(&n.input(0)?.sizes()?)
     }),
     one("Range", range),
     one("EyeLike", eye),
@@ -19,6 +19,7 @@ pub const OPERATORS: &[Operator] = &[
     one("RandomUniformLike", |n| uniform(n, n.input(0)?.element, &n.input(0)?.shape)),
     one("RandomNormalLike", |n| normal(n, n.input(0)?.element, &n.input(0)?.shape)),
     one("Bernoulli", bernoulli),
+    one("Multinomial", multinomial),
 ];
 
 pub fn floats(n: &Node, values: &[f32]) -> Val {
@@ -98,4 +99,13 @@ fn normal(n: &Node, element: Element, shape: &[Size]) -> Result<Val> {
 fn bernoulli(n: &Node) -> Result<Val> {
     let chance = n.input(0)?;
     draw(n, false, chance.element, &chance.shape)?.below(&chance)?.cast(n.element("dtype", chance.element)?)
+}
+
+/// A sample is the number of classes whose running chance it exceeds.
+fn multinomial(n: &Node) -> Result<Val> {
+    let (logits, count) = (n.input(0)?.cast(F64)?, int(n.count("sample_size", Some(1))?));
+    let [batch, classes] = logits.dims()?;
+    let running = super::activations::softmax(&logits, 1)?.apply(Op::CumSum { axis: 1, reverse: false }, &[], &[])?;
+    let is_past = draw(n, false, F64, &[batch, count])?.unsqueeze(&[2])?.from(running.unsqueeze(&[1])?)?;
+    is_past.cast(I64)?.sum(&[2], false)?.at_most(&classes.minus(&Size::ONE))?.cast(n.element("dtype", I32)?)
 }

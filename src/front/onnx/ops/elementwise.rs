@@ -7,7 +7,7 @@ use crate::front::onnx::tensors::Val;
 use crate::ir::{Binary, DType, Number};
 
 pub const OPERATORS: &[Operator] = &[
-    one("Identity", |n| n.input(0)),
+    one("Identity", |n| n.value(0).map_or_else(|| n.input(0), Ok)),
     one("Neg", |n| n.input(0)?.negated()),
     one("Abs", |n| n.input(0)?.abs()),
     one("Floor", |n| n.input(0)?.floor()),

@@ -53,7 +53,7 @@ pub fn rows_named(x: &Val, indices: &Val, batch: usize) -> Result<(Val, usize)> 
     let length = length.filter(|&length| batch <= last && batch.saturating_add(length) <= x.rank());
     let length =
         length.ok_or_else(|| invalid("the indices must end in a fixed axis, no longer than the data's rank"))?;
-    let zero = x.emitter.number(0.0, I64).expand(&indices.shape[..last])?;
+    let zero = x.emitter.number(0.0, I64).filled(&indices.shape[..last])?;
     let parts =
         (0..batch).map(|axis| zero.indices(axis)).chain((0..length).map(|nth| indices.at(last, &int(nth as i64))));
     Ok((ravel(&parts.collect::<Result<Vec<_>>>()?, &x.shape, &zero)?, batch + length))

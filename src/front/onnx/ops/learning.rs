@@ -12,6 +12,15 @@ pub const OPERATORS: &[Operator] = &[
     one("ai.onnx.ml.Scaler", |n| n.input(0)?.cast(F32)?.minus(list(n, "offset")?)?.times(list(n, "scale")?)),
     one("ai.onnx.ml.Binarizer", |n| n.input(0)?.cast(F64)?.above(n.float("threshold", 0.0))?.cast(n.input(0)?.element)),
     one("ai.onnx.ml.Normalizer", normalize),
+    one("ai.onnx.ml.Imputer", |n| {
+        let (x, hole) = (n.input(0)?, n.float("replaced_value_float", 0.0));
+        x.unless(
+            &if hole.is_nan() { x.differs(&x)? } else { x.equals(hole)? },
+            list(n, "imputed_value_floats")?.cast(x.element)?,
+        )
+    }),
+    // The scores stay a tensor, with a column for each label.
+    one("ai.onnx.ml.ZipMap", |n| labels(n, "classlabels_int64s").and(n.input(0))),
     one("ai.onnx.ml.ArrayFeatureExtractor", |n| {
         let x = n.input(0)?.with_rank(2)?;
         x.gather(x.rank() - 1, &n.input(1)?.flatten()?)

@@ -9,6 +9,7 @@ mod creation;
 mod einsum;
 mod elementwise;
 mod functions;
+mod fused;
 mod gathers;
 mod learning;
 mod linear_attention;
@@ -20,14 +21,17 @@ mod products;
 mod quantization;
 mod recurrent;
 mod reductions;
+mod regions;
 mod resize;
 mod sampling;
 mod scatters;
+mod sequences;
 mod shapes;
 mod signals;
 mod slices;
 mod suppression;
 mod trees;
+mod unique;
 mod window;
 mod winograd;
 
@@ -43,21 +47,29 @@ const FAMILIES: &[(&str, &[&[Operator]])] = &[
     ("Activations", &[activations::OPERATORS]),
     ("Constants and draws", &[creation::OPERATORS]),
     ("Shapes", &[shapes::OPERATORS, slices::OPERATORS, padding::OPERATORS]),
-    ("Indexing", &[gathers::OPERATORS, scatters::OPERATORS]),
+    ("Indexing", &[gathers::OPERATORS, scatters::OPERATORS, unique::OPERATORS]),
     ("Reductions and scans", &[reductions::OPERATORS]),
     ("Products", &[products::OPERATORS, einsum::OPERATORS]),
     (
         "Images",
-        &[convolution::OPERATORS, pools::OPERATORS, resize::OPERATORS, sampling::OPERATORS, suppression::OPERATORS],
+        &[
+            convolution::OPERATORS,
+            pools::OPERATORS,
+            regions::OPERATORS,
+            resize::OPERATORS,
+            sampling::OPERATORS,
+            suppression::OPERATORS,
+        ],
     ),
     ("Normalization", &[normalization::OPERATORS]),
     ("Attention", &[attention::OPERATORS, linear_attention::OPERATORS]),
     ("Recurrent layers", &[recurrent::OPERATORS]),
     ("Control", &[control::OPERATORS]),
+    ("Sequences and optionals", &[sequences::OPERATORS]),
     ("Losses", &[losses::OPERATORS]),
     ("Quantization", &[quantization::OPERATORS, quantization::CONTRIBUTED]),
     ("Signals", &[signals::OPERATORS]),
-    ("Other domains", &[contrib::OPERATORS, learning::OPERATORS, trees::OPERATORS]),
+    ("Other domains", &[contrib::OPERATORS, fused::OPERATORS, learning::OPERATORS, trees::OPERATORS]),
 ];
 
 pub fn find(name: &str) -> Option<&'static Operator> {

@@ -59,8 +59,11 @@ impl Windows {
         for (axis, (side, count)) in self.sides.iter().zip(&self.counts).enumerate() {
             let ([front, back], taps, extent) = (side.fixed_pads()?, side.taps.constant()?, &x.shape[2 + axis]);
             let reach = count.minus(&Size::ONE).times(&int(side.stride)).plus(&int(taps - front)).minus(extent);
-            let plain = extent.plus(&int(front + back - taps)).apply(DimOp::Div, &int(side.stride)).plus(&Size::ONE);
-            let back = if plain == *count { back } else { reach.constant()?.max(0) };
+            let gives_count = |back: &i64| {
+                extent.plus(&int(front + back - taps)).apply(DimOp::Div, &int(side.stride)).plus(&Size::ONE) == *count
+            };
+            let exact = [back].into_iter().find(gives_count).or(reach.constant().map(|reach| reach.max(0)));
+            let back = exact.or([back + side.stride - 1].into_iter().find(gives_count))?;
             (side.dilation == 1 && front.max(back) < taps && *count != Size::ZERO).then_some(())?;
             (window[first + axis], strides[first + axis], pads[first + axis]) = (taps, side.stride, [front, back]);
         }
@@ -107,9 +110,12 @@ fn average_pool(n: &Node) -> Result<Val> {
     if with_pads && n.flag("ceil_mode") && windows.sides.iter().any(|side| side.dilation > 1) {
         return Err(unsupported("`count_include_pad` with both `ceil_mode` and dilations"));
     }
+    let divisors = |with_pads| windows.divisors(&x, with_pads)?.widened(x.dtype());
+    let Some(means) = windows.planar(&x, |pool| Op::AvgPool { pool }) else {
+        return windows.sums(&x)?.over(divisors(with_pads)?);
+    };
     let is_plain = !with_pads || windows.sides.iter().all(|side| side.fixed_pads() == Some([0, 0]));
-    let planar = is_plain.then(|| windows.planar(&x, |pool| Op::AvgPool { pool })).flatten();
-    planar.unwrap_or_else(|| windows.sums(&x)?.over(windows.divisors(&x, with_pads)?.widened(x.dtype())?))
+    if is_plain { means } else { means?.times(divisors(false)?.over(divisors(true)?)?) }
 }
 
 fn max_pool(n: &Node) -> Result<Vec<Val>> {

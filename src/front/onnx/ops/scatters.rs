@@ -5,7 +5,7 @@ use crate::front::onnx::element::I64;
 use crate::front::onnx::errors::{Result, require};
 use crate::front::onnx::node::{Node, Operator, one};
 use crate::front::onnx::tensors::{Step, Val};
-use crate::ir::{Binary, Op, Size};
+use crate::ir::{Binary, Op, Size, Tensor};
 
 pub const OPERATORS: &[Operator] = &[
     one("Scatter", scatter_elements),
@@ -36,6 +36,9 @@ pub fn scatter(x: &Val, rows: &Val, updates: &Val, reduction: &str) -> Result<Va
         "min" => Some(Binary::Minimum),
         _ => None,
     };
+    if let Some(tensor) = combine.is_none().then(|| written_now(x, rows, updates)).flatten() {
+        return Ok(x.emitter.constant(tensor, x.element));
+    }
     let write = |nth: &Size, carried: &[Val]| {
         let (row, mut new) = (rows.at(0, nth)?.size()?, updates.part(0, nth, &Size::ONE)?);
         if let Some(kind) = combine {
@@ -46,6 +49,20 @@ pub fn scatter(x: &Val, rows: &Val, updates: &Val, reduction: &str) -> Result<Va
         Ok(Step { carried: vec![written], rows: Vec::new() })
     };
     Ok(x.emitter.repeat(&rows.shape[0], false, std::slice::from_ref(x), &write)?.remove(0))
+}
+
+/// Exporters build the masks of windowed attention so, a slice at a time.
+fn written_now(x: &Val, rows: &Val, updates: &Val) -> Option<Tensor> {
+    let fits = x.element == updates.element && rows.shape == updates.shape[..1] && x.shape[1..] == updates.shape[1..];
+    (fits && [x, rows, updates].iter().all(|each| each.is_constant())).then_some(())?;
+    x.emitter.may_fold(x.count().constant()?).then_some(())?;
+    let (old, rows, updates) = (x.settled().ok()?.tensor()?, rows.tensor()?, updates.settled().ok()?.tensor()?);
+    let width = old.bytes().len().checked_div(old.shape()[0] as usize).filter(|&width| width > 0)?;
+    let mut bytes = old.bytes().to_vec();
+    for (row, update) in rows.elements().zip(updates.bytes().chunks(width)) {
+        bytes.chunks_mut(width).nth(row.as_i64().try_into().ok()?)?.copy_from_slice(update);
+    }
+    Tensor::from_bytes(old.dtype(), old.shape().to_vec(), bytes.into())
 }
 
 fn along_axis(x: &Val, axis: usize, indices: &Val, updates: &Val, reduction: &str) -> Result<Val> {

@@ -15,7 +15,7 @@ pub const OPERATORS: &[Operator] = &[
     one("Squeeze", squeeze),
     one("Unsqueeze", unsqueeze),
     one("Transpose", transpose),
-    one("Expand", |n| n.input(0)?.expand(&n.emitter.joint_shape(&n.input(0)?.shape, &n.input(1)?.sizes()?)?)),
+    one("Expand", |n| n.input(0)?.filled(&n.emitter.joint_shape(&n.input(0)?.shape, &n.input(1)?.sizes()?)?)),
     one("Tile", tile),
     one("Concat", concat),
     one("DepthToSpace", depth_to_space),
@@ -27,7 +27,6 @@ fn shape(n: &Node) -> Result<Val> {
     let rank = shape.len() as i64;
     let place = |at: i64| (if at < 0 { at + rank } else { at }).clamp(0, rank) as usize;
     let (start, end) = (place(n.int("start", 0)), place(n.int("end", rank)));
-    shape.iter().for_each(|size| n.emitter.note_extent(size));
     Ok(n.emitter.sizes(&shape[start..end.max(start)]))
 }
 
@@ -49,7 +48,8 @@ fn reshape(n: &Node) -> Result<Val> {
         let mut rest = x.shape.clone();
         let mut others = [&sizes[..open], &sizes[open + 1..]].concat();
         others.retain(|size| rest.iter().position(|own| own == size).map(|at| rest.remove(at)).is_none());
-        sizes[open] = Size::product(&rest).exact_div(&Size::product(&others));
+        let (count, others) = (Size::product(&rest), Size::product(&others));
+        sizes[open] = count.quotient(&others).unwrap_or_else(|| count.exact_div(&others));
     } else if sizes.iter().any(is_data) {
         let rest = n.emitter.size(&x.count()).over(n.emitter.size(&Size::product(&sizes)).abs()?)?;
         for size in sizes.iter_mut().filter(|size| is_data(size)) {

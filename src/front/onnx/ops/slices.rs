@@ -22,7 +22,6 @@ fn slice(n: &Node) -> Result<Val> {
         require(step != 0, "a step is 0")?;
         let (axis, stride) = (x.axis(axis)?, int(step.clamp(-ENDLESS, ENDLESS).abs()));
         let extent = x.shape[axis].clone();
-        n.emitter.note_extent(&extent);
         let count = |low: &Size, high: &Size| match high.minus(low) {
             distance if *low == Size::ZERO || n.emitter.is_natural(&distance) => distance.ceil_div(&stride),
             distance => distance.at_least_zero().ceil_div(&stride),
@@ -42,7 +41,7 @@ fn slice(n: &Node) -> Result<Val> {
 /// A bound that may count from the end, plus `offset`, from 0 to the extent.
 fn place(n: &Node, bound: &Size, extent: &Size, offset: i64) -> Result<Size> {
     let shifted = bound.plus(&int(offset));
-    Ok(match bound.constant() {
+    let place = match bound.constant() {
         Some(ENDLESS..) => extent.clone(),
         Some(bound) if bound <= -ENDLESS => Size::ZERO,
         Some(..0) => extent.plus(&shifted).at_least_zero(),
@@ -52,7 +51,8 @@ fn place(n: &Node, bound: &Size, extent: &Size, offset: i64) -> Result<Size> {
             let counted = n.emitter.size(bound).at_most(extent)?.wrapped(extent)?.plus(offset)?;
             lesser(&counted.size()?.at_least_zero(), extent)
         }
-    })
+    };
+    Ok(n.emitter.simplified(&place))
 }
 
 fn split(n: &Node) -> Result<Vec<Val>> {
@@ -68,15 +68,19 @@ fn split(n: &Node) -> Result<Vec<Val>> {
             [vec![each; parts as usize - 1], vec![last]].concat()
         }
     };
-    let (mut start, mut results) = (Size::ZERO, Vec::new());
-    for length in &lengths {
+    self::parts(&x, axis, &lengths)
+}
+
+pub fn parts(x: &Val, axis: usize, lengths: &[Size]) -> Result<Vec<Val>> {
+    let (extent, mut start, mut results) = (&x.shape[axis], Size::ZERO, Vec::new());
+    for length in lengths {
         results.push(x.part(axis, &start, length)?);
         start = start.plus(length);
     }
     if start.contradicts(extent) {
         return Err(error(Code::DIMENSION_MISMATCH, format!("the parts add up to {start}, and not to {extent}")));
     }
-    n.emitter.check(&n.emitter.size(&start).equals(extent)?, "Split: the parts do not add up to the whole")?;
+    x.emitter.check(&x.emitter.size(&start).equals(extent)?, "Split: the parts do not add up to the whole")?;
     Ok(results)
 }
 

@@ -7,6 +7,8 @@ use crate::front::onnx::element::Element;
 use crate::front::onnx::errors::{Result, error};
 use crate::ir::{Op, Size, show_shape};
 
+const MAX_FILLED: i64 = 1 << 14;
+
 fn mismatch(a: &[Size], b: &[Size]) -> crate::diagnostics::Diagnostic {
     error(Code::BROADCAST, format!("cannot broadcast {} with {}", show_shape(a), show_shape(b)))
 }
@@ -21,7 +23,13 @@ impl Emitter {
             (first, second) if first == second => Ok(first),
             (Size::Const(_), Size::Const(_)) => Err(mismatch(a, b)),
             (size @ Size::Const(_), _) | (_, size @ Size::Const(_)) => Ok(size),
-            (first, second) => Ok(self.bounded(self.greater(&first, &second))),
+            (first, second) => {
+                let kept = [(&first, &second), (&second, &first)]
+                    .into_iter()
+                    .filter(|(own, other)| !self.may_stretch(own, other));
+                let lightest = kept.map(|(own, _)| own).min_by_key(|own| own.weight()).cloned();
+                Ok(lightest.unwrap_or_else(|| self.bounded(self.greater(&first, &second))))
+            }
         };
         (0..rank).map(join).collect()
     }
@@ -80,6 +88,20 @@ impl Val {
         }
     }
 
+    /// Like [`Val::expand`]. Indices and fills of middling size become constants, so that the masks made of them do too.
+    pub fn filled(&self, shape: &[Size]) -> Result<Val> {
+        let is_plain = self.dtype().is_integer() || self.count() == Size::ONE;
+        if is_plain
+            && self.is_constant()
+            && self.rank() <= shape.len()
+            && volume(shape).is_some_and(|volume| volume <= MAX_FILLED)
+        {
+            self.with_rank(shape.len())?.stretch(shape, true)
+        } else {
+            self.expand(shape)
+        }
+    }
+
     /// The ranks are equal. With `at_once`, a constant stays one however large it becomes.
     fn stretch(&self, shape: &[Size], at_once: bool) -> Result<Val> {
         let (mut x, mut ones) = (self.clone(), Vec::new());
@@ -111,6 +133,10 @@ impl Val {
         let mut shape = self.shape.clone();
         shape[axis] = wanted.clone();
         let checked = || Ok(vec![self.apply(Op::CheckShape { shape: fixed(&shape) }, &[], &shape)?]);
+        if !self.emitter.may_stretch(&self.shape[axis], wanted) {
+            self.emitter.note_equal(&self.shape[axis], wanted);
+            return self.apply(Op::CheckShape { shape: fixed(&shape) }, &[], &shape);
+        }
         let repeated = || Ok(vec![self.squeeze(&[axis])?.repeat(vec![axis], std::slice::from_ref(wanted))?]);
         Ok(self.emitter.branch(&self.emitter.size(&self.shape[axis]).equals(1)?, &repeated, &checked)?.remove(0))
     }

@@ -29,13 +29,17 @@ impl Slot {
     fn join(&self, x: &Val) -> Result<Slot> {
         require(self.0.carrier() == x.dtype(), "the element type of a value depends on the path taken")?;
         if self.1.len() != x.rank() {
-            return Err(unsupported("a value whose rank depends on the path taken"));
+            let error = unsupported("a value whose rank depends on the path taken");
+            return Err(error.help("if a dimension decides the path, pin it with `--dim`"));
         }
         Ok(Slot(self.0, self.1.iter().zip(&x.shape).map(|(own, size)| own.clone().filter(|own| own == size)).collect()))
     }
 }
 
 fn values(tensors: &[Val]) -> Result<Vec<Value>> {
+    if tensors.iter().any(|x| x.sequence.is_some()) {
+        return Err(unsupported("a sequence as the result of a branch or a scan"));
+    }
     tensors.iter().map(|x| Ok(x.settled()?.shaped()?.value)).collect()
 }
 

@@ -1,8 +1,9 @@
 //! The function that is being built, and what is known of its sizes.
 
+use super::fractions::Fraction;
 use crate::front::onnx::errors::Result;
 use crate::front::onnx::weights::transposed;
-use crate::ir::{Binary, Builder, DType, DimOp, Op, Region, Shaped, Size, Symbolic, Tensor, Type, Value};
+use crate::ir::{Binary, Bounds, Builder, DType, DimOp, Op, Region, Shaped, Size, Symbolic, Tensor, Type, Value};
 use rustc_hash::FxHashMap;
 use std::cell::{Cell, RefCell, RefMut};
 use std::rc::Rc;
@@ -10,8 +11,8 @@ use std::rc::Rc;
 /// How many elements may be computed at compile time, beyond what the weights earn.
 const FOLDING_ALLOWANCE: i64 = 1 << 22;
 const FOLDS_PER_WEIGHT: i64 = 8;
-/// More facts of one kind than this are forgotten, so that looking one up stays quick.
-const MAX_FACTS: usize = 256;
+/// A broadcast of more sizes than this is forgotten, so that looking one up stays quick.
+const MAX_JOINED: usize = 256;
 /// An odd number with no pattern, so that seeds and counts that are close give draws that share nothing.
 const SEED_STRIDE: i64 = 0x5851_f42d_4c95_7f2d;
 
@@ -23,8 +24,10 @@ type Transpose = (usize, Type, Vec<usize>);
 
 struct State {
     builder: RefCell<Builder>,
-    /// Sizes that are not negative because a tensor has them.
-    extents: RefCell<Vec<Size>>,
+    /// What must hold for the code in hand to be reached.
+    bounds: RefCell<Bounds>,
+    /// Of the floats that are computed from extents.
+    fractions: RefCell<FxHashMap<Value, Vec<Fraction>>>,
     /// By the result of a broadcast, the sizes that went into it.
     joins: RefCell<FxHashMap<Size, Vec<Size>>>,
     /// The constant itself is kept too, so that no other gets its address.
@@ -41,7 +44,8 @@ impl Emitter {
     pub fn new(name: &str) -> Emitter {
         Emitter(Rc::new(State {
             builder: Builder::new(name).into(),
-            extents: <_>::default(),
+            bounds: <_>::default(),
+            fractions: <_>::default(),
             joins: <_>::default(),
             transposes: <_>::default(),
             folding: FOLDING_ALLOWANCE.into(),
@@ -61,24 +65,52 @@ impl Emitter {
 
     /// Builds a region, whose results the caller fills in.
     pub(super) fn region<T>(&self, build: impl FnOnce() -> Result<T>) -> Result<(Region, T)> {
-        let (extents, turns) = (self.0.extents.borrow().len(), self.0.turns.borrow().len());
+        let (known, turns) = (self.0.bounds.borrow().mark(), self.0.turns.borrow().len());
         self.builder().open_region();
         let built = build();
         let region = self.builder().close_region(Vec::new());
-        self.0.extents.borrow_mut().truncate(extents);
+        self.0.bounds.borrow_mut().forget_since(known);
         self.0.turns.borrow_mut().truncate(turns);
         Ok((region, built?))
     }
 
+    /// An op has checked that it is not negative.
     pub fn note_extent(&self, size: &Size) {
-        if !self.is_natural(size) && self.0.extents.borrow().len() < MAX_FACTS {
-            self.0.extents.borrow_mut().push(size.clone());
+        if !size.is_nonnegative() {
+            self.0.bounds.borrow_mut().assume(size);
         }
+    }
+
+    pub(super) fn note_equal(&self, a: &Size, b: &Size) {
+        self.note_extent(&a.minus(b));
+        self.note_extent(&b.minus(a));
     }
 
     /// Whether it provably is not negative.
     pub fn is_natural(&self, size: &Size) -> bool {
-        size.is_nonnegative() || self.0.extents.borrow().contains(size)
+        self.0.bounds.borrow().is_natural(size)
+    }
+
+    pub fn simplified(&self, size: &Size) -> Size {
+        if size.weight() == size.symbols().len() { size.clone() } else { self.0.bounds.borrow().simplified(size) }
+    }
+
+    /// Whether one extent may be 1 while the other is more.
+    pub(super) fn may_stretch(&self, own: &Size, other: &Size) -> bool {
+        let (mut bounds, two) = (self.0.bounds.borrow_mut(), Size::Const(2));
+        let known = bounds.mark();
+        bounds.assume(&other.minus(&two));
+        let is_long = bounds.is_natural(&own.minus(&two));
+        bounds.forget_since(known);
+        !is_long && (*other == Size::ZERO || !bounds.is_natural(&own.minus(other)))
+    }
+
+    pub(super) fn note_fractions(&self, value: Value, fractions: Vec<Fraction>) {
+        self.0.fractions.borrow_mut().insert(value, fractions);
+    }
+
+    pub(super) fn fractions_of(&self, value: Value) -> Option<Vec<Fraction>> {
+        self.0.fractions.borrow().get(&value).cloned()
     }
 
     /// The greater of two extents, in a form that does not grow when one of them is met again.
@@ -91,7 +123,7 @@ impl Emitter {
             return if covers(&of_a, &of_b) { a.clone() } else { b.clone() };
         }
         let greater = a.min(b).apply(DimOp::Max, a.max(b));
-        if of_a.len() + of_b.len() <= MAX_FACTS {
+        if of_a.len() + of_b.len() <= MAX_JOINED {
             joins.insert(greater.clone(), [of_a, of_b].concat());
         }
         greater
@@ -108,7 +140,7 @@ impl Emitter {
     }
 
     /// Whether so many more elements may be computed at compile time.
-    pub(super) fn may_fold(&self, elements: i64) -> bool {
+    pub fn may_fold(&self, elements: i64) -> bool {
         let left = self.0.folding.get();
         self.0.folding.set(if elements <= left { left - elements } else { left });
         elements <= left

@@ -5,6 +5,7 @@ use super::value::{Val, fixed, int};
 use crate::front::onnx::element::I64;
 use crate::front::onnx::errors::{Result, require};
 use crate::ir::{MAX_RANK, Op, Size, Tensor};
+use std::cmp::Ordering;
 
 /// In a form from which `a` cancels, so that it is provably no greater than the dynamic one of the two.
 pub fn lesser(a: &Size, b: &Size) -> Size {
@@ -14,6 +15,7 @@ pub fn lesser(a: &Size, b: &Size) -> Size {
 
 impl Emitter {
     pub fn arange(&self, count: &Size) -> Result<Val> {
+        let count = &self.simplified(count);
         self.apply(Op::Arange { shape: vec![count.constant()] }, &[], std::slice::from_ref(count), I64)
     }
 
@@ -29,6 +31,9 @@ impl Emitter {
         let order = permuted.max().unwrap_or_else(|| (0..rank).collect());
         let stored = full.iter().map(|part| part.unpermute(&order)).collect::<Result<Vec<_>>>()?;
         let (op, stored) = (Op::Concat { axis: order[axis] }, Vec::from_iter(&stored));
+        for other in (0..rank).filter(|&other| other != axis) {
+            full.iter().for_each(|part| self.note_equal(&part.shape[other], &full[0].shape[other]));
+        }
         match self.move_sizes(&op, &stored, stored.len()) {
             Some(followed) => followed.permute(&order),
             None => self.apply(op, &stored, &[], parts[0].element)?.permute(&order),
@@ -61,6 +66,9 @@ impl Val {
         if self.shape == shape {
             return Ok(self.clone());
         }
+        if let Some(reshaped) = self.reshaped_as_stored(shape)? {
+            return Ok(reshaped);
+        }
         self.viewed(shape).map_or_else(|| self.moved(Op::Reshape { shape: fixed(shape) }, &[], shape), Ok)
     }
 
@@ -79,10 +87,17 @@ impl Val {
         self.reshape(&[&self.shape[..axis], sizes, &self.shape[axis + 1..]].concat())
     }
 
+    /// Under a shape that differs only in axes of extent 1, if that needs no squeeze or its like.
+    fn with_other_ones(&self, shape: &[Size]) -> Result<Option<Val>> {
+        if shape.len() == self.rank() {
+            return Ok(Some(self.clone()));
+        }
+        self.viewed(shape).map_or_else(|| self.reshaped_as_stored(shape), |viewed| Ok(Some(viewed)))
+    }
+
     pub fn squeeze(&self, axes: &[usize]) -> Result<Val> {
         let kept = (0..self.rank()).filter(|axis| !axes.contains(axis));
-        let viewed = || self.viewed(&Vec::from_iter(kept.map(|axis| self.shape[axis].clone())));
-        let same = if axes.is_empty() { Some(self.clone()) } else { viewed() };
+        let same = self.with_other_ones(&Vec::from_iter(kept.map(|axis| self.shape[axis].clone())))?;
         same.map_or_else(|| self.moved(Op::Squeeze { axes: axes.to_vec() }, &[], &[]), Ok)
     }
 
@@ -90,11 +105,12 @@ impl Val {
     pub fn unsqueeze(&self, axes: &[usize]) -> Result<Val> {
         let mut shape = self.shape.clone();
         axes.iter().for_each(|&axis| shape.insert(axis.min(shape.len()), Size::ONE));
-        let same = if axes.is_empty() { Some(self.clone()) } else { self.viewed(&shape) };
+        let same = self.with_other_ones(&shape)?;
         same.map_or_else(|| self.moved(Op::Unsqueeze { axes: axes.to_vec() }, &[], &[]), Ok)
     }
 
     pub fn slice(&self, axis: usize, start: &Size, step: &Size, count: &Size) -> Result<Val> {
+        let (start, count) = (&self.emitter.simplified(start), &self.emitter.simplified(count));
         if (start, step, count) == (&Size::ZERO, &Size::ONE, &self.extent(axis as i64)?) {
             return Ok(self.clone());
         }
@@ -120,11 +136,19 @@ impl Val {
 
     /// As NumPy's `take`, with no negative index.
     pub fn gather(&self, axis: usize, indices: &Val) -> Result<Val> {
-        if indices.rank() != 1 {
+        let (base, order) = self.layout();
+        let (stored, added) = (order[self.axis(axis as i64)?], indices.rank());
+        let spread = |&own: &usize| match own.cmp(&stored) {
+            Ordering::Less => own..own + 1,
+            Ordering::Equal => own..own + added,
+            Ordering::Greater => own + added - 1..own + added,
+        };
+        // A table of weights is turned once, so that its rows are read whole.
+        if self.is_constant() && added != 1 {
             return self.moved(Op::Gather { axis }, &[indices], &[]);
         }
-        let (base, order) = self.layout();
-        base.moved(Op::Gather { axis: order[self.axis(axis as i64)?] }, &[indices], &[])?.permute(&order)
+        base.moved(Op::Gather { axis: stored }, &[indices], &[])?
+            .permute(&Vec::from_iter(order.iter().flat_map(spread)))
     }
 
     pub fn take_along(&self, axis: usize, indices: &Val) -> Result<Val> {
@@ -148,7 +172,7 @@ impl Val {
         let (base, order) = self.layout();
         let margin = |count: &Size| {
             let mut shape = base.shape.clone();
-            shape[order[axis]] = count.clone();
+            shape[order[axis]] = self.emitter.simplified(count);
             fill.expand(&shape)
         };
         self.emitter.concat(&[margin(before)?, base.clone(), margin(behind)?], order[axis])?.permute(&order)

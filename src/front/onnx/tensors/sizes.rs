@@ -26,11 +26,12 @@ impl Emitter {
             return self.constant(Tensor::from_elements(element.carrier(), shape, scalars), element);
         }
         let form = Form::Sizes(sizes.into_iter().map(|size| self.bounded(size)).collect());
-        Val { emitter: self.clone(), element, shape, form, is_loose: false }
+        Val { emitter: self.clone(), element, shape, form, is_loose: false, sequence: None }
     }
 
     /// A size that has grown too large to reason about becomes a symbol of its own.
     pub(super) fn bounded(&self, size: Size) -> Size {
+        let size = self.simplified(&size);
         if size.weight() <= MAX_SIZE_WEIGHT {
             return size;
         }
@@ -93,11 +94,18 @@ impl Emitter {
     }
 
     fn decided(&self, op: &Op, args: &[Size], to: Element) -> Option<Size> {
-        let below = |a: &Size, b: &Size| b.exceeds(a) || (self.is_natural(b) && Size::ZERO.exceeds(a));
+        let below = |a: &Size, b: &Size| self.is_natural(&b.minus(a).minus(&Size::ONE));
         let at_most = |a: &Size, b: &Size| self.is_natural(&b.minus(a));
         let truth = |yes: bool, no: bool| (yes || no).then(|| int(yes.into()));
         match (op, args) {
             (Op::Cast { .. }, [x]) if to != BOOL => Some(x.clone()),
+            (Op::Cast { .. }, [x]) => truth(below(&Size::ZERO, x), *x == Size::ZERO),
+            (Op::Unary(Unary::Not), [Size::Const(x)]) if to == BOOL => Some(int(1 - x)),
+            (Op::Binary(kind @ (Binary::And | Binary::Or)), [Size::Const(known), x] | [x, Size::Const(known)])
+                if to == BOOL =>
+            {
+                Some(if (*kind == Binary::And) == (*known != 0) { x.clone() } else { int(*known) })
+            }
             (Op::Unary(Unary::Neg), [x]) => Some(Size::ZERO.minus(x)),
             (Op::Unary(Unary::Abs), [x]) if self.is_natural(x) => Some(x.clone()),
             (Op::Binary(Binary::Add), [a, b]) => Some(a.plus(b)),
@@ -105,7 +113,10 @@ impl Emitter {
             (Op::Binary(Binary::Mul), [a, b]) => Some(a.times(b)),
             (Op::Binary(Binary::Maximum), [a, b]) => Some(a.apply(DimOp::Max, b)),
             (Op::Binary(Binary::Minimum), [a, b]) => Some(a.plus(b).minus(&a.apply(DimOp::Max, b))),
-            (Op::Binary(kind @ (Binary::Div | Binary::Rem)), [a, b]) if self.is_natural(a) && b.exceeds(&int(0)) => {
+            (Op::Binary(kind @ (Binary::Div | Binary::Rem)), [a, b]) if let Some(quotient) = a.quotient(b) => {
+                Some(if *kind == Binary::Div { quotient } else { Size::ZERO })
+            }
+            (Op::Binary(kind @ (Binary::Div | Binary::Rem)), [a, b]) if self.is_natural(a) && below(&Size::ZERO, b) => {
                 let quotient = a.apply(DimOp::Div, b);
                 let result = if *kind == Binary::Div { quotient } else { a.minus(&quotient.times(b)) };
                 self.note_extent(&result);
@@ -189,8 +200,9 @@ impl Val {
         Ok(builder.symbol("?", true, Some(value)))
     }
 
-    /// Gives a single computed integer its symbol here, so that all who use it as an extent agree.
+    /// Notes that a node's result has its extents. Gives a single computed integer its symbol here, so that all who use it as an extent agree.
     pub fn follow(self) -> Result<Val> {
+        self.shape.iter().for_each(|extent| self.emitter.note_extent(extent));
         if self.element != I64 || self.count() != Size::ONE || !matches!(self.form, Form::Computed(_)) {
             return Ok(self);
         }

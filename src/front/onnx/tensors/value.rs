@@ -1,8 +1,9 @@
 //! A tensor of the model, and how an op is applied to some.
 
 use super::emitter::Emitter;
+use super::sequence::Sequence;
 use crate::diagnostics::{Code, Span};
-use crate::front::onnx::element::{Element, I64};
+use crate::front::onnx::element::{Element, I32, I64};
 use crate::front::onnx::errors::{Result, error};
 use crate::interp;
 use crate::ir::{DType, Extent, Op, Scalar, Shaped, Size, Symbolic, Tensor, Trait, Type, Value, infer_sizes, partial};
@@ -19,6 +20,8 @@ pub struct Val {
     pub(super) form: Form,
     /// Whether it may hold values that its carrier has and its narrow type has not.
     pub(super) is_loose: bool,
+    /// With one, it is no tensor after all.
+    pub sequence: Option<Rc<Sequence>>,
 }
 
 #[derive(Clone)]
@@ -49,7 +52,7 @@ pub(super) fn volume(shape: &[Size]) -> Option<i64> {
 impl Emitter {
     pub fn constant(&self, tensor: Tensor, element: Element) -> Val {
         let shape = tensor.shape().iter().copied().map(int).collect();
-        Val { emitter: self.clone(), element, shape, form: Form::Constant(tensor), is_loose: false }
+        Val { emitter: self.clone(), element, shape, form: Form::Constant(tensor), is_loose: false, sequence: None }
     }
 
     pub fn integers(&self, values: &[i64]) -> Val {
@@ -65,7 +68,7 @@ impl Emitter {
 
     pub fn computed(&self, shaped: Shaped, element: Element) -> Val {
         let form = Form::Computed(shaped.value);
-        Val { emitter: self.clone(), element, shape: shaped.shape, form, is_loose: false }
+        Val { emitter: self.clone(), element, shape: shaped.shape, form, is_loose: false, sequence: None }
     }
 
     fn written(&self, tensor: Tensor, dtype: DType) -> Result<Value> {
@@ -83,6 +86,13 @@ impl Emitter {
         if let Some(tensor) = self.folded(&op, operands, &inferred.ty) {
             return Ok(Val { is_loose, ..self.constant(tensor, element) });
         }
+        let fractions = self.fractions(&op, operands);
+        if let (Some(fractions), Op::Cast { .. }, I64 | I32) = (&fractions, &op, element)
+            && operands[0].dtype().is_float()
+        {
+            return Ok(self.whole(fractions, &operands[0].shape, element));
+        }
+        let has_window = matches!(op, Op::Conv { .. } | Op::MaxPool { .. } | Op::AvgPool { .. });
         let args = operands.iter().map(|x| x.shaped()).collect::<Result<Vec<_>>>()?;
         let mut builder = self.builder();
         let shaped = if let Op::Concat { axis } = op {
@@ -104,6 +114,15 @@ impl Emitter {
             let adopted = builder.adopt(value, shape);
             builder.sharpen(adopted)
         };
+        // A window that fits nowhere is an error.
+        if has_window {
+            shaped.shape[1..shaped.rank() - 1]
+                .iter()
+                .for_each(|positions| self.note_extent(&positions.minus(&Size::ONE)));
+        }
+        if let Some(fractions) = fractions.filter(|_| element.carrier().is_float()) {
+            self.note_fractions(shaped.value, fractions);
+        }
         Ok(Val { is_loose, ..self.computed(shaped, element) })
     }
 
