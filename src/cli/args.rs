@@ -3,6 +3,7 @@
 use super::inspect::InspectArgs;
 use super::keys::KeygenArgs;
 use super::program::{PluginArgs, ProgramArgs};
+use super::quantize::QuantizeArgs;
 use super::verify::{EvidenceArgs, VerifyArgs};
 use crate::driver::{Emit, Machine, Stage};
 use clap::{Args, Parser, Subcommand, ValueEnum, ValueHint};
@@ -72,6 +73,8 @@ pub enum Command {
     Verify(VerifyArgs),
     /// Show the IR and the structure of an artifact
     Inspect(InspectArgs),
+    /// Round the weights of a checkpoint or an ONNX model to 16, 8 or 4 bits, and report the errors
+    Quantize(QuantizeArgs),
     /// Make a pair of Ed25519 keys, for `--signing-key` and `--signer-pubkey`
     Keygen(KeygenArgs),
     /// Read MLIR, the `mind` dialect included, and run passes on it

@@ -7,6 +7,7 @@ mod keys;
 mod opt;
 mod process;
 mod program;
+mod quantize;
 mod report;
 mod run;
 mod test;
@@ -65,6 +66,7 @@ fn dispatch(session: &mut Session, cli: &Cli) -> Result<()> {
         Some(Command::Test(args)) => test::test(session, args),
         Some(Command::Verify(args)) => Ok(verify::verify(session.listener, &mut session.sources, args)?),
         Some(Command::Inspect(args)) => inspect::inspect(&mut session.sources, args),
+        Some(Command::Quantize(args)) => quantize::quantize(args),
         Some(Command::Keygen(args)) => keys::keygen(args),
         Some(Command::Opt(args)) => opt::opt(session, args),
         Some(Command::Completions { shell }) => {

@@ -12,6 +12,7 @@ pub mod keys;
 mod literal;
 mod npy;
 mod number;
+pub mod quantize;
 mod reading;
 mod safetensors;
 mod shapes;

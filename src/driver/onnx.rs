@@ -2,6 +2,7 @@
 
 use super::{Input, Options};
 use crate::data;
+use crate::data::quantize::{Report, Request};
 use crate::diagnostics::Diagnostic;
 use crate::front::mind::Imported;
 use crate::front::onnx::Model;
@@ -42,6 +43,11 @@ pub fn import(input: &Input, inputs: &mut Vec<PathBuf>) -> Result<Imported, Diag
     let refusal = both.map(|both| module.functions.extend(both)).err();
     let name = input.path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
     Ok(Imported::Model { module, name, refusal })
+}
+
+/// The model with its weights rounded, in pieces.
+pub fn quantize(input: &Input, request: &Request, inputs: &mut Vec<PathBuf>) -> Result<(Vec<Bytes>, Report), Diagnostic> {
+    crate::front::onnx::quantize(&input.name(), input.contents.clone(), request, &mut external_files(input, inputs))
 }
 
 /// Reads each file once.

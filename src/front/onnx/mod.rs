@@ -9,9 +9,11 @@ mod node;
 mod ops;
 mod order;
 mod proto;
+mod quantize;
 mod support;
 mod tensors;
 mod trainable;
 mod weights;
 
 pub use model::Model;
+pub use quantize::quantize;

@@ -25,7 +25,7 @@ pub fn size(stored: &proto::Tensor) -> u64 {
     stored.shape.iter().fold(u64::from(bits), |size, &extent| size.saturating_mul(extent.max(0) as u64)).div_ceil(8)
 }
 
-fn external(stored: &proto::Tensor, files: &mut Files) -> Result<Bytes> {
+pub fn external(stored: &proto::Tensor, files: &mut Files) -> Result<Bytes> {
     let entry = |key: &str| stored.external.iter().find(|entry| entry.key == key).map(|entry| entry.value.as_str());
     let location = entry("location").ok_or_else(|| invalid("its external data has no location"))?;
     let file = files(location)?;

@@ -109,13 +109,12 @@ fn dequantize(n: &Node) -> Result<Val> {
 
 /// The bytes, their scale and their zero point.
 fn quantize_dynamically(n: &Node, x: &Val) -> Result<[Val; 3]> {
-    // The extremes of rows come first, so that one pass finds both.
-    let rows =
-        [Reduction::Min, Reduction::Max].map(|kind| x.reduce(kind, &Vec::from_iter(x.rank().checked_sub(1)), false));
-    let [least, greatest] = rows;
-    let all = Vec::from_iter(0..x.rank().saturating_sub(1));
-    let least = least?.reduce(Reduction::Min, &all, false)?.at_most(0)?;
-    let range = greatest?.reduce(Reduction::Max, &all, false)?.at_least(0)?.minus(&least)?;
+    // Both extremes of each row come first, so that one pass finds them.
+    let of_rows = |kind| x.reduce(kind, &Vec::from_iter(x.rank().checked_sub(1)), false);
+    let ends = n.emitter.stack(&[of_rows(Reduction::Min)?, of_rows(Reduction::Max)?.negated()?], 0)?;
+    let ends = ends.reduce(Reduction::Min, &Vec::from_iter(1..ends.rank()), false)?.at_most(0)?;
+    let least = ends.at(0, &Size::ZERO)?;
+    let range = ends.at(0, &Size::ONE)?.negated()?.minus(&least)?;
     let scale = range.over(255)?.unless(&range.equals(0)?, 1)?;
     let zero = to_bytes(n, &least.negated()?.over(&scale)?, None, U8)?;
     Ok([to_bytes(n, &x.over(&scale)?, Some(zero.clone()), U8)?, scale, zero])
