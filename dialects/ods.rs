@@ -124,7 +124,7 @@ fn attribute(name: &str, ty: &str) -> Vec<(String, String)> {
     let (plain, custom) = (format!("`{name}` `=` ${name}"), |how| format!("`{name}` `=` custom<{how}>(${name})"));
     let (constraint, syntax) = match &*ty.replace(' ', "") {
         "bool" => ("UnitAttr", format!("(`{name}` ${name}^)?")),
-        "usize" => ("Mind_Count", plain),
+        "usize" | "BlockFormat" => ("Mind_Count", plain),
         "Code" => ("I64Attr", plain),
         "Vec<usize>" => ("Mind_Axes", plain),
         "[i64;2]" => ("Mind_Pair", plain),

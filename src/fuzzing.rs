@@ -57,6 +57,15 @@ pub fn onnx(input: &[u8]) {
     });
 }
 
+/// Tries the input as a program, and each of its tensors as data.
+pub fn gguf(input: &[u8]) {
+    let file = [data::gguf::MAGIC, input.strip_prefix(data::gguf::MAGIC).unwrap_or(input)].concat();
+    compile("fuzz.gguf", &file);
+    if let Ok(file) = data::gguf::Gguf::of(file.into()) {
+        file.members.values().for_each(|member| drop(file.floats(member)));
+    }
+}
+
 pub fn ir(input: &[u8]) {
     open(b"", input);
 }
@@ -83,7 +92,7 @@ pub fn elf(input: &[u8]) {
 pub fn data(input: &[u8]) {
     let folder = tempfile::tempdir().expect("a temporary folder");
     let mut arguments = vec![format!("x=[{}", String::from_utf8_lossy(input))];
-    for extension in ["npy", "npz", "csv", "safetensors"] {
+    for extension in ["npy", "npz", "csv", "safetensors", "gguf"] {
         let path = folder.path().join(format!("x.{extension}"));
         std::fs::write(&path, input).expect("a temporary file");
         arguments.push(format!("x={}", path.display()));

@@ -130,7 +130,7 @@ impl Compiler {
         self.build(&Input { path: "<source>".into(), contents: source.to_owned().into() })
     }
 
-    /// Compiles a `.mind`, `.onnx`, `.mim` or `.mlir` file, or loads a saved program in any format that `mindc` reads.
+    /// Compiles a `.mind`, `.onnx`, `.gguf`, `.mim` or `.mlir` file, or loads a saved program in any format that `mindc` reads.
     pub fn load(&self, path: impl AsRef<Path>) -> Result<Program, Error> {
         self.build(&Input::read(path.as_ref()).map_err(|error| Error::new(error, &Sources::default()))?)
     }

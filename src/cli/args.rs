@@ -35,7 +35,7 @@ Examples:
 pub struct Cli {
     #[command(subcommand)]
     pub command: Option<Command>,
-    /// The program: .mind, .onnx, .mim, .mlir, .ir, .mic or .mic3, or `-` for standard input
+    /// The program: .mind, .onnx, .gguf, .mim, .mlir, .ir, .mic or .mic3, or `-` for standard input
     #[arg(required = true, value_hint = ValueHint::FilePath)]
     pub file: Option<PathBuf>,
     #[command(flatten)]
@@ -136,7 +136,7 @@ pub struct ReferenceArgs {
 
 #[derive(Args)]
 pub struct RunArgs {
-    /// The program: .mind, .onnx, .mim, .mlir, .ir, .mic or .mic3, or `-` for standard input
+    /// The program: .mind, .onnx, .gguf, .mim, .mlir, .ir, .mic or .mic3, or `-` for standard input
     #[arg(value_hint = ValueHint::FilePath)]
     pub file: PathBuf,
     /// A literal, a .npy or .csv file, or a .safetensors or .npz file whose keys are paths into the parameters

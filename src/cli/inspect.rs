@@ -5,7 +5,7 @@ use crate::artifact::{Artifact, Body, Summary};
 use crate::data::display_name;
 use crate::diagnostics::{Diagnostic, Sources};
 use crate::driver::output::{self, Output};
-use crate::driver::{Input, artifacts, onnx};
+use crate::driver::{Input, artifacts, gguf, onnx};
 use anyhow::{Result, anyhow, bail};
 use serde_json::{Value, json};
 use similar::TextDiff;
@@ -17,7 +17,7 @@ const DIFF_PATIENCE: Duration = Duration::from_secs(2);
 
 #[derive(clap::Args, Debug)]
 pub struct InspectArgs {
-    /// A .mic3, .mic, .ir, .mic2, .micb or .onnx file, an executable, a library or an object file
+    /// A .mic3, .mic, .ir, .mic2, .micb, .onnx or .gguf file, an executable, a library or an object file
     artifact: PathBuf,
     /// Report as one line of JSON for each module
     #[arg(long)]
@@ -43,6 +43,10 @@ pub fn inspect(sources: &mut Sources, args: &InspectArgs) -> Result<()> {
     if input.is_onnx() {
         let report = onnx::summary(&input)?;
         return Ok(output::print(&if args.json { format!("{report}\n") } else { model_text(&report) })?);
+    }
+    if input.is_gguf() {
+        let report = gguf::summary(&input)?;
+        return Ok(output::print(&if args.json { format!("{report}\n") } else { gguf_text(&report) })?);
     }
     let artifacts = artifacts::open(sources, &name, input.contents)?;
     let mut reports = artifacts.iter().map(|artifact| report(&name, artifact));
@@ -101,6 +105,15 @@ fn model_text(report: &Value) -> String {
     rows.push(row("ops", &pairs("op_counts").join(", ").into()));
     rows.extend(report["unsupported"].as_array().into_iter().flatten().map(|name| row("unsupported", name)));
     rows.concat()
+}
+
+fn gguf_text(report: &Value) -> String {
+    let entries = |key: &str| report[key].as_object().into_iter().flatten();
+    let settings = entries("settings").map(|(key, value)| row("setting", &format!("{key} {value}").into()));
+    let tensor = |(name, tensor): (_, &Value)| {
+        row("tensor", &format!("{name} {} {}", tensor["type"].as_str().unwrap_or_default(), tensor["shape"]).into())
+    };
+    [row("format", &report["format"])].into_iter().chain(settings).chain(entries("tensors").map(tensor)).collect()
 }
 
 fn diff(sides: [(&Path, Artifact); 2], as_json: bool) -> Result<()> {

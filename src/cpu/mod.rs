@@ -3,6 +3,7 @@
 //! `program` emits each function with its buffers, and `nests`, `lines` and `product` emit the loops. They know a processor only
 //! by its [`Capabilities`]. No choice made here changes a result: all of them follow [`crate::numerics::order`].
 
+mod blocks;
 mod capture;
 mod dots;
 mod launch;

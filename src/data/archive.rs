@@ -1,8 +1,9 @@
-//! Files of several named arrays: `.safetensors`, whole or in shards, and `.npz`.
+//! Files of several named arrays: `.safetensors`, whole or in shards, `.npz` and `.gguf`.
 
 use super::array::Array;
 use super::file::{Source, Stream, cannot_read};
 use super::format::{Format, TELLING_BYTES};
+use super::gguf::Gguf;
 use super::{Problem, display_name, excerpt, npy, safetensors, shell_word};
 use crate::diagnostics::Diagnostic;
 use bytes::Bytes;
@@ -65,6 +66,7 @@ pub enum Archive {
         shards: Vec<Source>,
         members: BTreeMap<String, (usize, safetensors::Member)>,
     },
+    Gguf(Gguf),
     Npz {
         source: Source,
         zip: ZipArchive<Box<dyn Stream>>,
@@ -76,6 +78,7 @@ impl Archive {
     fn single(path: &Path, source: Source, format: Format) -> Result<Archive, Diagnostic> {
         match format {
             Format::Zip => Archive::npz(path, source),
+            Format::Gguf => Gguf::open(source).map(Archive::Gguf).map_err(|problem| refuse(path, problem)),
             Format::OldPyTorch => Err(refuse_pytorch(path)),
             Format::GitLfsPointer => Err(refuse(path, "it is a Git LFS pointer: run `git lfs pull`")),
             _ => {
@@ -136,6 +139,7 @@ impl Archive {
     pub fn keys(&self) -> Vec<String> {
         match self {
             Archive::Safetensors { members, .. } => members.keys().cloned().collect(),
+            Archive::Gguf(file) => Vec::from_iter(BTreeSet::from_iter(file.members.keys().cloned())),
             Archive::Npz { members, .. } => members.keys().cloned().collect(),
         }
     }
@@ -147,6 +151,7 @@ impl Archive {
                 let (shard, member) = &members[key];
                 member.read(&shards[*shard])
             }
+            Archive::Gguf(file) => file.array(&file.members[key]),
             Archive::Npz { source, zip, members } => {
                 let mut contents = Vec::new();
                 let read = zip.by_index(members[key]).and_then(|mut member| Ok(member.read_to_end(&mut contents)?));

@@ -1,6 +1,6 @@
 //! Tells what kind of data a file holds.
 
-use super::npy;
+use super::{gguf, npy};
 use std::path::Path;
 
 /// How much of a file's start [`Format::of`] needs.
@@ -16,6 +16,7 @@ pub enum Format {
     Safetensors,
     /// `model.safetensors.index.json`
     ShardIndex,
+    Gguf,
     OldPyTorch,
     GitLfsPointer,
     Csv,
@@ -28,11 +29,14 @@ impl Format {
         let in_braces = start.trim_ascii_start().strip_prefix(b"{").map(<[u8]>::trim_ascii_start);
         match (start, extension.as_str()) {
             _ if start.starts_with(npy::MAGIC) => Format::Npy,
+            // A table's first column could have such a name, but no zero in it.
+            ([_, _, _, _, _, 0, 0, ..], _) if start.starts_with(gguf::MAGIC) => Format::Gguf,
             ([_, _, _, _, 0, 0, 0, 0, b'{', ..], _) => Format::Safetensors,
             ([0x80, _, rest @ ..], _) if rest.starts_with(TORCH_MAGIC) => Format::OldPyTorch,
             _ if start.starts_with(b"version https://git-lfs") => Format::GitLfsPointer,
             ([b'P', b'K', 3, 4, ..], _) | (_, "npz") => Format::Zip,
             (_, "safetensors") => Format::Safetensors,
+            (_, "gguf") => Format::Gguf,
             (_, "npy") => Format::Npy,
             _ if in_braces
                 .is_some_and(|rest| rest.starts_with(b"\"metadata\"") || rest.starts_with(b"\"weight_map\"")) =>

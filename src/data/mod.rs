@@ -8,6 +8,7 @@ mod array;
 mod csv;
 mod file;
 mod format;
+pub mod gguf;
 pub mod keys;
 mod literal;
 mod npy;

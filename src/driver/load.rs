@@ -50,6 +50,11 @@ impl Input {
         self.path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("onnx"))
     }
 
+    pub fn is_gguf(&self) -> bool {
+        self.path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gguf"))
+            || self.contents.strip_prefix(data::gguf::MAGIC).is_some_and(|rest| rest.get(1) == Some(&0))
+    }
+
     /// Text on standard input is told by its first word, which no MIND program starts with.
     fn is_mlir(&self) -> bool {
         let Some(extension) = self.path.extension() else {
@@ -116,6 +121,8 @@ impl Session<'_> {
         self.inputs.push(input.path.clone());
         let mut module = if input.is_onnx() {
             super::onnx::load(input, options, &mut self.inputs)?
+        } else if input.is_gguf() {
+            super::gguf::load(input, &mut self.sources)?
         } else if input.is_mlir() {
             let (module, warnings) = input.read_mlir(&mut self.sources)?;
             self.report(&warnings);
@@ -222,6 +229,9 @@ impl Importer for FileImporter<'_> {
         self.inputs.push(path.into());
         if input.is_onnx() {
             return super::onnx::import(&input, self.inputs).map_err(locate);
+        }
+        if input.is_gguf() {
+            return super::gguf::load(&input, sources).map(Imported::Module);
         }
         if input.is_mlir() {
             return input.read_mlir(sources).map(|(module, _)| Imported::Module(module)).map_err(locate);

@@ -5,6 +5,7 @@
 pub mod artifacts;
 mod emit;
 mod execute;
+pub mod gguf;
 mod inputs;
 #[cfg_attr(not(feature = "llvm"), path = "no_llvm.rs")]
 pub mod llvm;

@@ -1,5 +1,6 @@
 //! The front ends. Each makes an `IRModule` and imports no other.
 
+pub mod gguf;
 pub mod mim;
 pub mod mind;
 #[cfg(feature = "llvm")]

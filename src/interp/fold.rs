@@ -11,6 +11,10 @@ const MAX_GROWN_ELEMENTS: i64 = 64;
 
 /// The result, which is declared as a `ty`, if it is worth having as a constant.
 pub fn fold(op: &Op, operands: &[Tensor], ty: &Type) -> Option<Tensor> {
+    // The panels take the place of the weights, however large those are.
+    if let Op::BlockPanels { .. } = op {
+        return evaluate(op, operands).ok();
+    }
     if op.is(Trait::NeverFolded) || !is_cheap(op, operands, &ty.static_shape()?) {
         return None;
     }

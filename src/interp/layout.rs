@@ -118,6 +118,13 @@ pub(super) fn collect(dtype: DType, shape: &[i64], elements: impl Iterator<Item 
     Ok(buffer.finish())
 }
 
+/// The bytes of a tensor that is written in any order.
+pub(super) fn zeroed(dtype: DType, shape: &[i64]) -> Outcome<BytesMut> {
+    let mut data = Buffer::new(dtype, shape)?.data;
+    data.resize(byte_count(dtype, shape)?, 0);
+    Ok(data)
+}
+
 /// The tensor with `element(position)` at each position.
 pub(super) fn generate(dtype: DType, shape: &[i64], element: impl FnMut(usize) -> Scalar) -> Outcome<Tensor> {
     collect(dtype, shape, (0..count(shape)).map(element))

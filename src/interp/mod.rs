@@ -1,5 +1,6 @@
 //! The interpreter: the reference for what every op computes. It is written to be read, not to be fast.
 
+mod blocks;
 mod contract;
 mod control;
 mod fold;

@@ -2,7 +2,7 @@
 
 use super::layout::{generate, reshape};
 use super::movement::Picks;
-use super::{Fault, Outcome, contract, lines, list, movement, pool, reduce};
+use super::{Fault, Outcome, blocks, contract, lines, list, movement, pool, reduce};
 use crate::diagnostics::Code;
 use crate::ir::{
     Checks, DType, Op, Scalar, Tensor, Type, composite_ops, control_ops, elementwise_ops, infer, statement_ops,
@@ -83,6 +83,10 @@ fn compute(op: &Op, mut args: Vec<Tensor>, dtype: DType, shape: &[i64]) -> Outco
         Op::ArgSort { axis } => lines::positions(&args[0], axis, false, shape),
         Op::TopK { .. } => lines::positions(&args[0], shape.len() - 1, true, shape),
         Op::Matmul | Op::Dot => contract::matmul(&args[0], &args[1], shape),
+        Op::BlockPanels { format } => blocks::panels(&args[0], format, shape),
+        Op::BlockRows { format } => blocks::rows(&args[0], &args[1], format, shape),
+        Op::BlockMatmul { format } => blocks::matmul(&args[0], &args[1], format, shape),
+        Op::PagedAttention => blocks::attention(&args[0], &args[1], args[2].get(0).as_i64(), args[3].get(0).as_i64()),
         Op::Conv { ref window } => contract::conv(&args[0], &args[1], window, shape),
         Op::ConvTranspose { ref window, .. } => contract::conv_transpose(&args[0], &args[1], window, shape),
         Op::ConvGradFilter { ref window, .. } => contract::conv_grad_filter(&args[0], &args[1], window, shape),

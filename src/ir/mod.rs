@@ -23,12 +23,12 @@ pub use call_graph::{CallGraph, MAX_CALL_DEPTH, recursive_functions, strongly_co
 pub use constants::LargeConstants;
 pub use module::{FuncId, Function, IRModule, Inst, Region, Value};
 pub use op::{
-    Attr, AttrKind, Binary, Checks, Compare, Flow, MAX_WINDOW_ATTRIBUTE, Op, Padding, Pool, Reduction, Trait, Unary,
+    Attr, AttrKind, Binary, BlockFormat, PAGE, PANEL, Checks, Compare, Flow, MAX_WINDOW_ATTRIBUTE, Op, Padding, Pool, Reduction, Trait, Unary,
     Window, infer,
 };
 pub(crate) use op::{
     composite_ops, control_ops, elementwise_ops, named_enum, pointwise_ops, primitive_ops, simple_ops, statement_ops,
-    transform_ops,
+    transform_ops, whole_ops,
 };
 pub use panels::{Panelled, Panels};
 pub use print::{joined, quoted};

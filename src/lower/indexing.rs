@@ -159,9 +159,13 @@ impl Lowering<'_> {
         self.check_indices(x, indices, axis).map(|()| extents)
     }
 
-    /// Checks the greatest index, with negative ones counted as greater than all others.
     fn check_indices(&mut self, x: Operand, indices: Operand, axis: usize) -> Lowered<()> {
-        let (shape, index_shape) = (self.out.extents(x), self.out.extents(indices));
+        self.check_indices_of(&self.out.extents(x), indices, axis)
+    }
+
+    /// Checks the greatest index, with negative ones counted as greater than all others.
+    pub(super) fn check_indices_of(&mut self, shape: &[Operand], indices: Operand, axis: usize) -> Lowered<()> {
+        let index_shape = self.out.extents(indices);
         let worst = if index_shape.is_empty() {
             self.out.prim(Prim::Convert(DType::I64), &[indices])
         } else {
@@ -176,6 +180,6 @@ impl Lowering<'_> {
         let (is_empty, is_within) = (self.out.equal(count, 0.into()), self.out.within(worst, shape[axis]));
         let holds = self.out.either(is_empty, is_within);
         let template = format!("index {{}} is out of bounds for axis {axis} of shape {{}}");
-        self.check(holds, Code::OUT_OF_BOUNDS, &template, &[Shown::Number(worst), Shown::Shape(&shape)])
+        self.check(holds, Code::OUT_OF_BOUNDS, &template, &[Shown::Number(worst), Shown::Shape(shape)])
     }
 }

@@ -2,6 +2,7 @@
 //!
 //! Each op becomes nests of its own. Fusing them is the business of `plan`.
 
+mod blocks;
 mod bytes;
 mod checks;
 mod compute;
@@ -134,6 +135,10 @@ impl Lowering<'_> {
             &Op::ArgSort { axis } => self.argsort(args[0], axis),
             Op::TopK { .. } => self.top_k(args[0], sizes[0]),
             Op::Matmul | Op::Dot => self.product(args[0], args[1]),
+            &Op::BlockPanels { format } => self.block_panels(args[0], format),
+            &Op::BlockRows { format } => self.block_rows(args[0], args[1], format),
+            &Op::BlockMatmul { format } => self.block_matmul(args[0], args[1], format),
+            Op::PagedAttention => self.paged_attention(args),
             Op::Arange { .. } => self.arange(&sizes),
             Op::Rand { dtype, .. } | Op::Randn { dtype, .. } => self.random(op, *dtype, args[0], &sizes),
             Op::Dim { axis } => Ok(self.out.extents(args[0])[*axis]),

@@ -1,6 +1,7 @@
 //! What each operation computes, to the bit, written once for the interpreter and both code generators.
 
 mod casts;
+pub mod blocks;
 mod coefficients;
 pub mod composite;
 mod elementwise;

@@ -27,7 +27,7 @@ fn offered(body: &Block, shapes: &Shapes) -> FxHashMap<Value, usize> {
                     returned.insert(source, nth);
                 }
             }
-            Action::Plain(Op::Empty(_) | Op::Lines(..))
+            Action::Plain(Op::Empty(_) | Op::Lines(..) | Op::Whole { .. })
             | Action::Stages { .. }
             | Action::Product(_)
             | Action::Bands(_)

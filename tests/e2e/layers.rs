@@ -10,7 +10,7 @@ const LAYERS: &[&[&str]] = &[
     &["cli", "fuzzing"],
     &["api"],
     &["driver"],
-    &["front/mind", "front/mim", "front/mlir", "front/onnx"],
+    &["front/gguf", "front/mind", "front/mim", "front/mlir", "front/onnx"],
     &["passes"],
     &["lower", "plan"],
     &["cpu"],

@@ -22,7 +22,7 @@ from ._cache import Cache, sha256
 from ._errors import CompileError
 from ._library import Library, one_or_many
 
-SUFFIXES = (".mind", ".onnx", ".mim", ".mlir", ".mlirbc", ".ir", ".mic", ".mic3")
+SUFFIXES = (".mind", ".onnx", ".gguf", ".mim", ".mlir", ".mlirbc", ".ir", ".mic", ".mic3")
 CPU_INFO = Path("/proc/cpuinfo")
 #: What it says of a processor's kind, on x86-64 and on AArch64.
 CPU_FIELDS = ("vendor_id", "cpu family", "model", "flags", "Features", "CPU implementer", "CPU part")

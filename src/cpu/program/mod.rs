@@ -9,6 +9,7 @@ mod control;
 mod messages;
 mod slots;
 
+use super::blocks::launch_whole;
 use super::lines::{Lines, launch_lines};
 use super::maths::{MAX_INLINE_LENGTH, Maths, scalar_length};
 use super::product::Kept;
@@ -164,6 +165,10 @@ impl<'a> Emitter<'a> {
                     *along,
                     Lines { axis: *axis, operands, result: step.results[0] },
                 );
+            }
+            Op::Whole { op, args, .. } => {
+                self.allocate(b, step.results[0]);
+                launch_whole(b, &self.scope, self.context, op, args, step.results[0]);
             }
             Op::Reshape(source, _) | Op::Cast(source) => {
                 let owner = self.take(b, *source);

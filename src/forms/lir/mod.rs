@@ -183,6 +183,8 @@ pub enum Stmt {
     StorePart(Address, Operand, Operand),
     /// A hint that this will be read soon. It never faults.
     Prefetch(Address),
+    /// Likewise, but only into the second-level cache, which can wait for more lines at a time.
+    PrefetchFar(Address),
     /// A hint that these whole vectors of numbers be computed before anything after it is loaded.
     Barrier(Vec<Operand>),
     /// A hint inside a spinning loop.

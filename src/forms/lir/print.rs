@@ -81,6 +81,7 @@ impl Display for Stmt {
             Stmt::Assign(_, expr) => expr.fmt(f),
             Stmt::Store(address, value) => write!(f, "store {address}, {value}"),
             Stmt::StorePart(address, value, count) => write!(f, "store_part {address}, {value}, {count}"),
+            Stmt::PrefetchFar(address) => write!(f, "prefetch far {address}"),
             Stmt::Prefetch(address) => write!(f, "prefetch {address}"),
             Stmt::Barrier(vectors) => write!(f, "barrier {}", list(vectors)),
             Stmt::SaveFloatMode(at) => write!(f, "save_float_mode {at}"),

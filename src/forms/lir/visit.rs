@@ -45,7 +45,7 @@ macro_rules! inputs {
                     Stmt::StorePart(address, value, count) => {
                         [Address(address), Operand(value), Operand(count)].into_iter().for_each(visit)
                     }
-                    Stmt::Prefetch(address) => visit(Address(address)),
+                    Stmt::Prefetch(address) | Stmt::PrefetchFar(address) => visit(Address(address)),
                     Stmt::SaveFloatMode(at) | Stmt::LoadFloatMode(at) => visit(Operand(at)),
                     Stmt::Barrier(vectors) => vectors.into_iter().map(Operand).for_each(visit),
                     Stmt::Call { callee, args, .. } => {

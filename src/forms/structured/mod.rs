@@ -24,7 +24,7 @@ pub use lines::Along;
 pub use verify::verify;
 
 use crate::diagnostics::{Code, Span};
-use crate::ir::{FuncId, Scalar, Signature, Tensor, Type, Value};
+use crate::ir::{self, FuncId, Scalar, Signature, Tensor, Type, Value};
 use crate::numerics::{MathFn, Prim};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -90,6 +90,12 @@ pub enum Op {
     Generic(Generic),
     /// A scan or a sort along an axis. The result has the shape of the operands.
     Lines(Along, usize, Vec<Value>),
+    /// One of the IR's `whole_ops`, which no nest could say as quickly. The result has these extents.
+    Whole {
+        op: ir::Op,
+        extents: Vec<Operand>,
+        args: Vec<Operand>,
+    },
     /// The same elements in row-major order, under these extents.
     Reshape(Value, Vec<Operand>),
     /// The same tensor under a more or less static type.
@@ -148,6 +154,7 @@ impl Op {
             | Op::Print { values: args, .. } => args.clone(),
             Op::Const(_) => Vec::new(),
             Op::Lines(_, _, operands) => operands.iter().copied().map(Operand::Value).collect(),
+            Op::Whole { extents, args, .. } => [&extents[..], args].concat(),
             Op::Generic(generic) => generic.extents.clone(),
             &(Op::Dim(source, _) | Op::Cast(source)) => vec![source.into()],
             Op::Extract(source, list) | Op::Reshape(source, list) => with((*source).into(), &[list]),

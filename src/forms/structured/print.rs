@@ -55,6 +55,7 @@ impl Op {
             Op::Scalar(op, _) => return op.to_string(),
             Op::Generic(generic) => return generic.kind.to_string(),
             Op::Lines(along, ..) => along.name(),
+            Op::Whole { op, .. } => op.name(),
             Op::Const(_) => "const",
             Op::Dim(..) => "dim",
             Op::Extract(..) => "extract",
@@ -83,6 +84,7 @@ impl Op {
         match self {
             Op::Const(value) => write!(f, " of {} bytes", value.bytes().len()),
             Op::Lines(_, axis, _) => write!(f, " {} along axis {axis}", list(&operands)),
+            Op::Whole { extents, args, .. } => write!(f, " {} to [{}]", list(args), list(extents)),
             Op::Dim(_, axis) => write!(f, " {}, {axis}", operands[0]),
             Op::Extract(_, rest) | Op::Reshape(_, rest) => write!(f, " {} [{}]", operands[0], list(rest)),
             Op::Slice { starts, sizes, steps, .. } => {

@@ -5,13 +5,21 @@
 //! - A nest's nodes come in order and agree in type, and its loads fit their tensors.
 
 use super::{Body, Function, Index, Kind, Module, Node, NodeId, Op, Operand, Region, ScalarOp};
-use crate::ir::{DType, Reduction, Type, Value};
+use crate::ir::{self, DType, Reduction, Type, Value, whole_ops};
 use crate::numerics::Prim;
 
 pub type Checked<T = ()> = Result<T, String>;
 
 pub fn require(holds: bool, otherwise: &str) -> Checked {
     if holds { Ok(()) } else { Err(otherwise.to_string()) }
+}
+
+/// Whether [`Op::Whole`] may have this op and result. `operands` starts with the extents.
+pub fn fits_whole(op: &ir::Op, operands: &[Type], result: &Type) -> bool {
+    let Some((extents, args)) = operands.split_at_checked(result.rank()) else { return false };
+    matches!(op, whole_ops!())
+        && extents.iter().all(|extent| *extent == Type::scalar(DType::I64))
+        && ir::infer(op, &Vec::from_iter(args)).is_ok_and(|types| agree(&types[0], result))
 }
 
 /// The types that a function or a region takes, and those that it gives.
@@ -133,6 +141,10 @@ impl<'a> Values<'a> {
             }
             Op::Lines(along, axis, _) => {
                 require(along.fits(*axis, &operands, &results), "its operands, axis and result do not fit it")
+            }
+            Op::Whole { op, extents, .. } => {
+                let fits = matches!(&results[..], [result] if result.rank() == extents.len() && fits_whole(op, &operands, result));
+                require(fits, "its operands and result do not fit it")
             }
             Op::Reshape(_, extents) => gives(self.shaped(operands[0].dtype, extents)?),
             Op::Cast(_) => gives(operands[0].clone()),

@@ -97,6 +97,9 @@ impl<'e, 'c> Raiser<'e, 'c> {
             Some(Callee::Message(message, params)) => {
                 Ok(out.inst(message.clone(), (&as_ports(params, args), &[]), Vec::new(), &[]))
             }
+            Some(Callee::Whole(op, rank, params, result)) => {
+                Ok(vec![result.narrowed(Field::apply(op.clone(), &as_ports(params, args)[*rank..])?)])
+            }
             Some(&Callee::Function(callee)) => {
                 let Header { params, results, result_shapes, .. } = &program.headers[callee.index()];
                 let args = as_ports(params, args);

@@ -5,8 +5,9 @@ use super::types::{Declared, refuse};
 use crate::diagnostics::{Code, Diagnostic, Span};
 use crate::forms::structured::Along;
 use crate::ir::{self, DType, Dim, FuncId, IRModule, Signature, Type};
-use crate::mlir::linalg::attributes::{ALONG, CODE, TEXT};
+use crate::mlir::linalg::attributes::{ALONG, CODE, TEXT, WHOLE_OP};
 use crate::mlir::linalg::lines::read_lines;
+use crate::mlir::linalg::whole::read_whole;
 use crate::mlir::ops::{self, Op};
 use crate::mlir::{Session, ffi, functions, signs};
 use melior::ir::attribute::TypeAttribute;
@@ -33,6 +34,8 @@ pub enum Callee {
     Message(ir::Op, Vec<Declared>),
     /// One of mindc's scans and sorts, with its axis, its operands and its result.
     Lines(Along, usize, Vec<Declared>, Declared),
+    /// An op with a kernel of its own, how many extents come before its operands, its parameters and its result.
+    Whole(ir::Op, usize, Vec<Declared>, Declared),
     Undefined,
 }
 
@@ -82,6 +85,13 @@ impl<'c> Program<'c> {
                 return refuse(format!("`{ALONG}` does not describe this function"));
             };
             Callee::Lines(along, axis, params, results[0].clone())
+        } else if ops::attribute(op, WHOLE_OP).is_some() {
+            let types = [&params, &results].map(|ports| Vec::from_iter(ports.iter().map(Declared::ty)));
+            let is_native = params.iter().all(|param| param.port() == param.ty());
+            let Some((whole, rank)) = read_whole(op, &types[0], &types[1]).filter(|_| is_native) else {
+                return refuse(format!("`{WHOLE_OP}` does not describe this function"));
+            };
+            Callee::Whole(whole, rank, params, results[0].clone())
         } else if ops::is_declaration(op) {
             Callee::Undefined
         } else {

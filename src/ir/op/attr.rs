@@ -1,7 +1,7 @@
 //! A uniform view of ops' attributes, so that printers and codecs need no case for each op.
 
 use crate::diagnostics::Code;
-use crate::ir::{DType, Extent, FuncId, Padding, Pool, Tensor, Window};
+use crate::ir::{BlockFormat, DType, Extent, FuncId, Padding, Pool, Tensor, Window};
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub enum Attr {
@@ -76,6 +76,7 @@ attr_values! {
     bool as Bool: Clone::clone, Some;
     usize as Int: |&n| n as i64, |n| usize::try_from(n).ok();
     Code as Int: |code: &Code| i64::from(code.0), |n| u16::try_from(n).ok().map(Code);
+    BlockFormat as Int: |format: &BlockFormat| i64::from(format.number()), BlockFormat::from_number;
     Vec<usize> as Ints:
         |axes: &[usize]| axes.iter().map(|&n| n as i64).collect(),
         |axes: Vec<i64>| axes.into_iter().map(|n| usize::try_from(n).ok()).collect();

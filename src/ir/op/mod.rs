@@ -6,6 +6,7 @@
 //! Lists of axes are ascending, with no repeats.
 
 mod attr;
+mod blocks;
 mod checker;
 mod convolution;
 mod define;
@@ -13,6 +14,7 @@ mod properties;
 mod window;
 
 pub use attr::{Attr, AttrKind, AttrSource};
+pub use blocks::{BlockFormat, PAGE, PANEL};
 pub use checker::infer;
 pub use convolution::Window;
 pub(crate) use define::named_enum;
@@ -39,7 +41,7 @@ macro_rules! elementwise_ops {
 /// A pattern for the ops that compute one value, and not by way of others.
 macro_rules! simple_ops {
     () => {
-        $crate::ir::elementwise_ops!() | $crate::ir::Op::Reduce { .. } | $crate::ir::primitive_ops!()
+        $crate::ir::elementwise_ops!() | $crate::ir::Op::Reduce { .. } | $crate::ir::primitive_ops!() | $crate::ir::whole_ops!()
     };
 }
 

@@ -187,6 +187,26 @@ ops! {
             |c| x;
     }
 
+    // `numerics::blocks` and `interp/blocks.rs` define these, and each has a kernel of its own.
+    whole_ops {
+        /// Rows of GGUF's blocks, interleaved 16 at a time. Rows of zeros fill the last panel.
+        BlockPanels = "block_panels" (blocks: Integers) { format: BlockFormat } -> Integers, Shapes []
+            |c| c.panels_of(blocks, *format)?;
+
+        /// Some rows of the weights in panels, as `f32`.
+        BlockRows = "block_rows" (panels: Integers, rows: Integers) { format: BlockFormat } -> Floats, Positions []
+            |c| c.block_rows(panels, rows, *format)?;
+
+        /// Each row of `x`, quantised, times each row of the weights in panels.
+        BlockMatmul = "block_matmul" (x: Floats, panels: Integers) { format: BlockFormat } -> Floats, Shapes []
+            |c| c.block_product(x, panels, *format)?;
+
+        /// Causal attention of the queries that stand at `position` and after, over one layer of a cache in pages.
+        PagedAttention = "paged_attention" (queries: Floats, cache: Floats, layer: Index, position: Index) -> Floats,
+            Positions [KeepsShape]
+            |c| c.attended(queries, cache)?;
+    }
+
     // `numerics::composite` defines these by simpler ops.
     composite_ops {
         /// The softmax along an axis.

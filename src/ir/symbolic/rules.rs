@@ -3,7 +3,7 @@
 use super::shapes::{PartialShape, partial};
 use super::size::Size;
 use crate::diagnostics::{Code, Diagnostic};
-use crate::ir::{DType, DimOp, Op, Type, Window, infer};
+use crate::ir::{DType, DimOp, Op, PANEL, Type, Window, infer};
 
 /// Two sizes that an op needs to be equal, and its error if they are not.
 pub struct Requirement {
@@ -56,6 +56,13 @@ pub(super) fn result_shape(op: &Op, operands: &[&[Size]], extents: &[Size]) -> O
             Op::CumSum { .. } | Op::CumProd { .. } | Op::Recurrence { .. } | Op::Sort { .. } | Op::ArgSort { .. },
             [x, ..],
         ) => x.to_vec(),
+        (Op::BlockPanels { .. }, [x]) => vec![x[0].ceil_div(&count(PANEL)), x[1].times(&count(PANEL))],
+        (Op::BlockRows { format }, [panels, rows]) => {
+            let blocks = panels[1].apply(DimOp::Div, &count(PANEL * format.bytes()));
+            vec![rows[0].clone(), blocks.times(&count(format.length()))]
+        }
+        (Op::BlockMatmul { .. }, [x, panels]) => vec![x[0].clone(), panels[0].times(&count(PANEL))],
+        (Op::PagedAttention, [queries, ..]) => queries.to_vec(),
         (Op::TopK { .. }, [x]) => [&x[..x.len() - 1], extents].concat(),
         (Op::TakeAlongAxis { .. }, [_, indices]) => indices.to_vec(),
         (Op::Matmul | Op::Dot, [a, b]) => {
@@ -100,6 +107,10 @@ fn requirements(op: &Op, operands: &[&[Size]]) -> Vec<Requirement> {
         _ => {}
     }
     found
+}
+
+fn count(number: usize) -> Size {
+    Size::Const(number as i64)
 }
 
 fn split_batch(shape: &[Size]) -> (&[Size], &[Size]) {

@@ -20,3 +20,6 @@ pub const CODE: &str = "mind.code";
 /// On the declaration that stands for a scan or a sort, which linalg lacks: the name of an `Along`, and its axis.
 pub const ALONG: &str = "mind.along";
 pub const AXIS: &str = "mind.axis";
+/// On the declaration that stands for an op with a kernel of its own: its name, and the GGUF type of its blocks.
+pub const WHOLE_OP: &str = "mind.op";
+pub const FORMAT: &str = "mind.format";

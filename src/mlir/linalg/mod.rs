@@ -14,6 +14,7 @@ mod read_nest;
 mod read_tensor;
 mod reader;
 mod scalars;
+pub mod whole;
 mod write;
 mod write_nest;
 mod writer;

@@ -1,9 +1,10 @@
 //! Reads functions and control flow.
 
-use super::attributes::{ALONG, CODE, TEXT};
+use super::attributes::{ALONG, CODE, TEXT, WHOLE_OP};
 use super::lines::read_lines;
 use super::reader::{Callee, Known, Read, Reader, Refusal, type_of, unknown_op};
 use super::scalars::{self, Decoded};
+use super::whole::read_whole;
 use crate::diagnostics::{Code, Diagnostic, Span};
 use crate::forms::structured::{self, Function, Inst, Op, Region};
 use crate::ir::{FuncId, Type, Value};
@@ -29,6 +30,11 @@ pub fn read(session: &Session, module: MlirOp) -> Result<structured::Module, Dia
                 let lines = read_lines(header.op, &header.param_types, &header.result_types);
                 let unfit = || session.unsupported(header.op, format!("`{ALONG}` does not fit this function"));
                 lines.map(|(along, axis)| Callee::Lines(along, axis)).ok_or_else(unfit)?
+            }
+            None if ops::attribute(header.op, WHOLE_OP).is_some() => {
+                let whole = read_whole(header.op, &header.param_types, &header.result_types);
+                let unfit = || session.unsupported(header.op, format!("`{WHOLE_OP}` does not fit this function"));
+                whole.map(|(op, rank)| Callee::Whole(op, rank)).ok_or_else(unfit)?
             }
             None => {
                 headers.push(header);
@@ -127,6 +133,7 @@ impl Reader<'_> {
             &Callee::Lines(along, axis) => {
                 Op::Lines(along, axis, values.into_iter().filter_map(|value| value.as_value()).collect())
             }
+            Callee::Whole(op, rank) => Op::Whole { op: op.clone(), extents: values[..*rank].to_vec(), args: values[*rank..].to_vec() },
             Callee::Print(text) => Op::Print { text: text.clone(), values },
             Callee::Check(code, text) => {
                 Op::Check { holds: values[0], code: *code, text: text.clone(), values: values[1..].to_vec() }

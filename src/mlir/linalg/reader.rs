@@ -15,6 +15,8 @@ pub enum Callee {
     Check(Code, Vec<String>),
     Print(Vec<String>),
     Lines(Along, usize),
+    /// With the rank of its result.
+    Whole(crate::ir::Op, usize),
 }
 
 /// What a value of MLIR stands for.

@@ -3,6 +3,7 @@
 use super::attributes::{CODE, TEXT};
 use super::lines::Lines;
 use super::scalars;
+use super::whole::Whole;
 use super::writer::{Message, Messages, Writer, from_index};
 use crate::diagnostics::Code;
 use crate::forms::structured::{self, Inst, Op, Operand};
@@ -18,7 +19,7 @@ use rustc_hash::FxHashMap;
 
 pub fn write<'c>(session: &'c Session, at: Cursor<'c>, module: &structured::Module) {
     let taken = module.functions.iter().map(|function| &*function.name).collect();
-    let mut messages = Messages { taken, names: IndexMap::new(), lines: IndexMap::new() };
+    let mut messages = Messages { taken, names: IndexMap::new(), lines: IndexMap::new(), wholes: IndexMap::new() };
     for function in &module.functions {
         let types = |types: &mut dyn Iterator<Item = ir::Type>| {
             Vec::from_iter(types.map(|ty| Style::Upstream.write(at.context, &ty)))
@@ -37,6 +38,7 @@ pub fn write<'c>(session: &'c Session, at: Cursor<'c>, module: &structured::Modu
     }
     messages.names.iter().for_each(|(message, name)| message.declare(at, name));
     messages.lines.iter().for_each(|(lines, name)| lines.declare(at, name));
+    messages.wholes.iter().for_each(|(whole, name)| whole.declare(at, name));
 }
 
 impl<'c> Message<'c, '_> {
@@ -79,6 +81,11 @@ impl<'c, 'm> Writer<'c, 'm, '_> {
                 let dtypes = [self.dtypes(&inst.op.operands()), self.dtypes(&inst.results)].concat();
                 let lines = Lines { along, axis, params: ops::types_of(&args), results: types.to_vec(), dtypes };
                 at.op("func.call", &args).attr("callee", Symbol(self.messages.name_of_lines(lines)))
+            }
+            Op::Whole { op, .. } => {
+                let args = self.operands(&inst.op.operands());
+                let whole = Whole { op: op.clone(), params: ops::types_of(&args), results: types.to_vec() };
+                at.op("func.call", &args).attr("callee", Symbol(self.messages.name_of_whole(whole)))
             }
             Op::Call(callee, args) => {
                 let callee = Symbol(&self.module.functions[callee.index()].name);

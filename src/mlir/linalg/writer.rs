@@ -2,6 +2,7 @@
 
 use super::lines::Lines;
 use super::scalars;
+use super::whole::Whole;
 use crate::diagnostics::Code;
 use crate::forms::structured::{self, Operand};
 use crate::ir::{self, DType, Scalar};
@@ -28,6 +29,7 @@ pub struct Messages<'c, 'm> {
     pub taken: FxHashSet<&'m str>,
     pub names: IndexMap<Message<'c, 'm>, String>,
     pub lines: IndexMap<Lines<'c>, String>,
+    pub wholes: IndexMap<Whole<'c>, String>,
 }
 
 impl<'c, 'm> Messages<'c, 'm> {
@@ -39,6 +41,11 @@ impl<'c, 'm> Messages<'c, 'm> {
     pub fn name_of_lines(&mut self, lines: Lines<'c>) -> &str {
         let name = self.unused(lines.along.name(), self.lines.len());
         self.lines.entry(lines).or_insert(name)
+    }
+
+    pub fn name_of_whole(&mut self, whole: Whole<'c>) -> &str {
+        let name = self.unused(whole.op.name(), self.wholes.len());
+        self.wholes.entry(whole).or_insert(name)
     }
 
     fn unused(&self, kind: &str, number: usize) -> String {

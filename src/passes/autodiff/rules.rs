@@ -5,7 +5,8 @@ use super::elementwise;
 use super::emit::Emitter;
 use super::lines;
 use super::parts::inverse;
-use crate::ir::{Binary, Compare, DType, Inst, Op, Reduction, Region, Type, Unary, Value, control_ops, statement_ops};
+use crate::diagnostics::{Code, Diagnostic};
+use crate::ir::{Binary, BlockFormat, Compare, DType, Inst, Op, Reduction, Region, Type, Unary, Value, control_ops, statement_ops};
 
 /// What `dy`, the cotangent of the result, contributes to one operand.
 pub fn cotangent(e: &Emitter, inst: &Inst, operand: usize, dy: Cotangent) -> Cotangent {
@@ -52,6 +53,8 @@ pub fn cotangent(e: &Emitter, inst: &Inst, operand: usize, dy: Cotangent) -> Cot
         &Op::Recurrence { axis, reverse } => lines::recurrence(e, [x, y], (axis, reverse), operand, dy),
         &Op::Sort { axis } => lines::sort(e, x, axis, dy),
         Op::Matmul => dense(matmul(e, [x, args[1]], operand, dy.value)),
+        &Op::BlockMatmul { format } => dense(e.op(Op::Matmul, &[dy.value, all_rows(e, format, args[1], dy.value)])),
+        Op::PagedAttention => unreachable!("`check_has_derivative` refuses it"),
         Op::Dot => dot(e, [x, args[1]], operand, dy),
         Op::Transpose { permutation } => dy.after(e, &inverse(permutation)),
         Op::Reshape { .. } => dy.moved(e, |dy| e.reshape_like(dy, x)),
@@ -120,11 +123,23 @@ pub fn cotangent(e: &Emitter, inst: &Inst, operand: usize, dy: Cotangent) -> Cot
         | Op::ArgMin { .. }
         | Op::ArgSort { .. }
         | Op::TopK { .. }
+        | Op::BlockPanels { .. }
+        | Op::BlockRows { .. }
         | Op::NextSeed
         | statement_ops!() => {
             unreachable!("no float of `{}` varies with an operand", inst.op.name())
         }
     }
+}
+
+pub fn check_has_derivative(inst: &Inst) -> Result<(), Diagnostic> {
+    let error = || Diagnostic::error(Code::NOT_DIFFERENTIABLE, inst.span, "attention over a language model's cache has no derivative");
+    if inst.op == Op::PagedAttention { Err(error()) } else { Ok(()) }
+}
+
+/// The weights that gave `product`, as floats. Its derivatives are those of a product that rounds nothing.
+pub fn all_rows(e: &Emitter, format: BlockFormat, panels: Value, product: Value) -> Value {
+    e.op(Op::BlockRows { format }, &[panels, e.sized_like(|shape| Op::Arange { shape }, &[], product, &[1])])
 }
 
 /// The cotangents of the parts of a `concat`, from the last. They are cut from the end of `dy`, so that the length of a

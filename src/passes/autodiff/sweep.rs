@@ -111,6 +111,7 @@ impl<'a, 'm> Sweep<'a, 'm> {
         let cotangents: Vec<_> = inst.results.iter().map(|&result| self.sum(result)).collect();
         let Some(dy) = cotangents.iter().find_map(|&dy| dy) else { return Ok(()) };
         self.e.set_span(inst.span);
+        rules::check_has_derivative(inst)?;
         match inst.op.flow() {
             Flow::If => self.reverse_branches(inst, &cotangents)?,
             Flow::For | Flow::While => self.reverse_loop(inst, &cotangents)?,

@@ -54,8 +54,9 @@ impl Scratch {
     }
 
     fn into_bytes(self) -> Result<Bytes, Diagnostic> {
+        // Linux keeps what is written from unmapped pages in scattered ones, and weights there are read at half the speed.
         // SAFETY: the file has no name, and the linker has ended.
-        Ok(Bytes::from_owner(unsafe { memmap2::Mmap::map(&self.0) }.map_err(scratch_failure)?))
+        Ok(Bytes::from_owner(unsafe { memmap2::MmapOptions::new().populate().map(&self.0) }.map_err(scratch_failure)?))
     }
 
     fn into_pieces(self) -> Result<Pieces, Diagnostic> {

@@ -57,10 +57,11 @@ impl<'c> FunctionWriter<'c, '_> {
             }
             Stmt::Store(address, value) => self.store(address, *value, None),
             Stmt::StorePart(address, value, count) => self.store(address, *value, Some(*count)),
-            Stmt::Prefetch(address) => {
+            Stmt::Prefetch(address) | Stmt::PrefetchFar(address) => {
+                let locality: i32 = if let Stmt::Prefetch(_) = stmt { 3 } else { 2 };
                 let pointer = self.pointer(address);
                 let op = self.at.op("llvm.intr.prefetch", &[pointer]);
-                op.attr("rw", 0i32).attr("hint", 3i32).attr("cache", 1i32).append();
+                op.attr("rw", 0i32).attr("hint", locality).attr("cache", 1i32).append();
             }
             Stmt::Barrier(vectors) => {
                 let constraints = self.module.snippets().vector_constraint.repeat(vectors.len()) + "~{memory}";

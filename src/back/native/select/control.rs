@@ -51,9 +51,10 @@ impl<'a> Selector<'a> {
             Stmt::Assign(var, ref expr) => self.assign(var, |this, ty| this.expr(ty, expr)),
             Stmt::Store(address, value) => self.store(address, value),
             Stmt::StorePart(address, value, count) => self.store_part(address, value, count),
-            Stmt::Prefetch(address) => {
+            Stmt::Prefetch(address) | Stmt::PrefetchFar(address) => {
+                let code = if let Stmt::Prefetch(_) = stmt { Prefetcht0_m8 } else { Prefetcht1_m8 };
                 let memory = self.memory(address);
-                self.emit(Op::Read(Prefetcht0_m8), args![memory]);
+                self.emit(Op::Read(code), args![memory]);
             }
             Stmt::SaveFloatMode(at) | Stmt::LoadFloatMode(at) => {
                 let code = if let Stmt::SaveFloatMode(_) = stmt { VEX_Vstmxcsr_m32 } else { VEX_Vldmxcsr_m32 };

@@ -2,6 +2,7 @@
 
 mod arguments;
 mod batches;
+mod blocks;
 pub mod builtin;
 mod create;
 pub mod derivatives;
@@ -39,8 +40,8 @@ const TABLES: &[&[Builtin]] = &[
 ];
 
 pub fn find(name: &str, in_library: bool) -> Option<&'static Builtin> {
-    let intrinsics = if in_library { intrinsics::BUILTINS } else { &[] };
-    TABLES.iter().copied().flatten().chain(intrinsics).find(|builtin| builtin.name == name)
+    let intrinsics = if in_library { [intrinsics::BUILTINS, blocks::BUILTINS] } else { [&[][..]; 2] };
+    TABLES.iter().copied().chain(intrinsics).flatten().find(|builtin| builtin.name == name)
 }
 
 pub fn names<'n>() -> impl Iterator<Item = &'n str> {

@@ -16,6 +16,7 @@ macro_rules! files {
 
 const SOURCES: &[(&str, &str)] = files![
     // One a line, so that additions merge.
+    "llama",
     "optim",
     "prelude/activations",
     "prelude/arranging",
@@ -25,6 +26,7 @@ const SOURCES: &[(&str, &str)] = files![
     "prelude/functions",
     "prelude/layers",
     "prelude/linear_algebra",
+    "prelude/quantized",
     "prelude/random",
     "prelude/reductions",
     "prelude/spellings",

@@ -37,7 +37,8 @@ impl<'e> Field<'e> {
     /// An op on the tensors as they lie, checked by its own rule. The result has the first one's element type.
     pub fn apply(op: Op, args: &[Field<'e>]) -> Raised<Field<'e>> {
         let (out, operands) = (args[0].out, Vec::from_iter(args.iter().map(|arg| arg.x())));
-        Ok(out.tensor(out.with(|b| b.apply(op, &Vec::from_iter(&operands), operands[0].dtype))?))
+        let dtype = if let Op::BlockRows { .. } = op { crate::ir::DType::F32 } else { operands[0].dtype };
+        Ok(out.tensor(out.with(|b| b.apply(op, &Vec::from_iter(&operands), dtype))?))
     }
 
     /// A tensor of this shape, whose axes are the loops 0, 1, 2, ...

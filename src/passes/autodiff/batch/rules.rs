@@ -2,7 +2,7 @@
 
 use super::lanes::{Batch, Lanes, all_past, past, resting_axis};
 use crate::ir::{Binary, Extent, Op, Reduction, Type, Value};
-use crate::ir::{control_ops, elementwise_ops, statement_ops};
+use crate::ir::{control_ops, elementwise_ops, statement_ops, whole_ops};
 
 impl Batch<'_> {
     /// Some operand varies, and no extent does. `ty` is that of one result. `None` for an op that takes them in turn.
@@ -69,6 +69,8 @@ impl Batch<'_> {
             Op::MaxPoolGrad { .. } | Op::MaxPoolPick { .. } => self.on_images(op, args, 2),
             Op::Conv2d { .. } | Op::Conv2dGradInput { .. } | Op::Conv2dGradFilter { .. } => return None,
             Op::Conv { .. } | Op::ConvTranspose { .. } | Op::ConvGradFilter { .. } => return None,
+            Op::BlockMatmul { .. } if args[1].axis.is_none() => self.on_images(op, args, 1),
+            whole_ops!() => return None,
             Op::Rand { .. } | Op::Randn { .. } | Op::NextSeed => return None,
             Op::Const { .. }
             | Op::Arange { .. }

@@ -130,6 +130,7 @@ impl<'a, 'm> Forward<'a, 'm> {
                 rules::total(e, [own, added]).into_iter().for_each(|tangent| self.set(result, tangent));
             }
         } else if given.iter().any(Option::is_some) {
+            super::rules::check_has_derivative(&inst)?;
             let tangent = self.chains.extend(e, &inst, &given).or_else(|| rules::tangent(e, &inst, &given));
             // A scalar has gone with every element.
             let spread = |dy: Tangent| {

@@ -7,7 +7,7 @@ use crate::passes::autodiff::cotangent::Cotangent as Tangent;
 use crate::passes::autodiff::elementwise;
 use crate::passes::autodiff::emit::Emitter;
 use crate::passes::autodiff::lines;
-use crate::passes::autodiff::rules::product_of_others;
+use crate::passes::autodiff::rules::{all_rows, product_of_others};
 
 pub fn total(e: &Emitter, terms: impl IntoIterator<Item = Option<Tangent>>) -> Option<Tangent> {
     terms.into_iter().flatten().reduce(|sum, term| sum.plus(e, term))
@@ -56,6 +56,10 @@ pub fn tangent(e: &Emitter, inst: &Inst, given: &[Option<Tangent>]) -> Option<Ta
         | Op::Conv2d { .. }
         | Op::Conv2dGradInput { .. }
         | Op::Conv2dGradFilter { .. } => each(&|operand, dx| dense(with(operand, dx.value)))?,
+        &Op::BlockMatmul { format } => {
+            let weights = e.op(Op::Transpose { permutation: vec![1, 0] }, &[all_rows(e, format, args[1], y)]);
+            dense(e.op(Op::Matmul, &[given[0]?.value, weights]))
+        }
         &Op::CumSum { axis, reverse } => lines::cumsum(e, axis, !reverse, given[0]?),
         &Op::CumProd { axis } => lines::cumprod_tangent(e, [x, y], axis, given[0]?),
         &Op::Recurrence { axis, reverse } => {
@@ -87,9 +91,11 @@ pub fn tangent(e: &Emitter, inst: &Inst, given: &[Option<Tangent>]) -> Option<Ta
         | Op::ArgMin { .. }
         | Op::ArgSort { .. }
         | Op::TopK { .. }
+        | Op::BlockPanels { .. }
+        | Op::BlockRows { .. }
         | Op::NextSeed
         | statement_ops!() => return None,
-        Op::Backward { .. } | Op::Tangents { .. } | Op::Collect | control_ops!() => {
+        Op::Backward { .. } | Op::Tangents { .. } | Op::Collect | Op::PagedAttention | control_ops!() => {
             unreachable!("`{}` does not get here", inst.op.name())
         }
     })
