@@ -5,6 +5,7 @@ use crate::diagnostics::{Diagnostic, Sources, list};
 use crate::driver::output::{self, Output};
 use crate::driver::{self, Input, Listener, Loaded, Machine, Options, Session, with_large_stack};
 use crate::ir::{IRModule, Port, Signature};
+use crate::numerics::stored::Stored;
 use crate::passes::refuse_unseeded_draws;
 use rustc_hash::FxHashMap;
 use std::fmt;
@@ -294,7 +295,7 @@ impl Program {
             let (wanted, found) = (list(paths(&signature.params)), arguments.len());
             return Err(Error::plain(format!("`{entry}` takes {wanted}, but the number of arguments is {found}")));
         }
-        let inputs: Vec<_> = arguments.into_iter().map(|argument| argument.0).collect();
+        let inputs: Vec<_> = arguments.into_iter().map(|argument| Stored::from(argument.0)).collect();
         let given: Vec<_> = inputs.iter().map(|input| Some((input, "the argument"))).collect();
         data::check_arguments(signature, &given).map_err(|error| self.error(error))?;
         let inputs =

@@ -32,7 +32,9 @@ pub fn quantize(args: &QuantizeArgs) -> Result<()> {
         (true, _) => usage_error("a model is written as a .onnx file"),
         (false, "gguf") => Some(Container::Gguf),
         (false, "safetensors") if !has_blocks => Some(Container::Safetensors),
-        (false, _) if has_blocks => usage_error("a checkpoint of 8 or 4 bits is written as a .gguf file, which has blocks"),
+        (false, _) if has_blocks => {
+            usage_error("a checkpoint of 8 or 4 bits is written as a .gguf file, which has blocks")
+        }
         (false, _) => usage_error("a checkpoint is written as a .safetensors or a .gguf file"),
     };
     let (request, mut inputs) = (Request { bits: args.bits, keep: args.keep.clone() }, vec![args.file.clone()]);

@@ -6,6 +6,8 @@ use super::format::{Format, TELLING_BYTES};
 use super::gguf::Gguf;
 use super::{Problem, display_name, excerpt, npy, safetensors, shell_word};
 use crate::diagnostics::Diagnostic;
+use crate::ir::DType;
+use crate::numerics::stored::Stored;
 use bytes::Bytes;
 use std::collections::{BTreeMap, BTreeSet};
 use std::io::Read;
@@ -142,6 +144,16 @@ impl Archive {
             Archive::Gguf(file) => Vec::from_iter(BTreeSet::from_iter(file.members.keys().cloned())),
             Archive::Npz { members, .. } => members.keys().cloned().collect(),
         }
+    }
+
+    /// The value of a key for a parameter of this type.
+    pub fn stored(&mut self, key: &str, dtype: DType) -> Result<Stored, Problem> {
+        if let (Archive::Gguf(file), DType::F32) = (&*self, dtype)
+            && let Some(blocks) = file.blocks(&file.members[key])?.filter(|blocks| !blocks.bytes.is_empty())
+        {
+            return Ok(Stored::Blocks(blocks));
+        }
+        Ok(self.read(key)?.into_compact_tensor(dtype)?.into())
     }
 
     /// `key` is one of its [keys](Archive::keys).

@@ -1,10 +1,11 @@
 //! Checks tensors against the shapes that a signature declares.
 
 use crate::diagnostics::{Code, Diagnostic, Span};
-use crate::ir::{Dim, Port, Signature, Tensor};
+use crate::ir::{Dim, Port, Signature};
+use crate::numerics::stored::Stored;
 
 /// `tensors` has a place for each parameter, with the tensor and where it came from if there is one.
-pub fn check_arguments(signature: &Signature, tensors: &[Option<(&Tensor, &str)>]) -> Result<(), Diagnostic> {
+pub fn check_arguments(signature: &Signature, tensors: &[Option<(&Stored, &str)>]) -> Result<(), Diagnostic> {
     let given = || signature.params.iter().zip(tensors).filter_map(|(port, tensor)| Some((port, (*tensor)?)));
     let mut dims = vec![None; signature.dims.len()];
     let mut fixed_by = vec![""; signature.dims.len()];
@@ -34,7 +35,7 @@ pub fn check_arguments(signature: &Signature, tensors: &[Option<(&Tensor, &str)>
     Ok(())
 }
 
-fn mismatch(signature: &Signature, port: &Port, tensor: &Tensor, origin: &str) -> Diagnostic {
+fn mismatch(signature: &Signature, port: &Port, tensor: &Stored, origin: &str) -> Diagnostic {
     let path = &port.path;
     if !tensor.stands_for(port.dtype) {
         let message = format!("`{path}` needs elements of type {}, but {origin} has {}", port.dtype, tensor.dtype());

@@ -115,7 +115,8 @@ impl Files {
         let arguments: Vec<String> = arguments.iter().map(|argument| argument.replace('@', &folder)).collect();
         match supply(&arguments, &ports.each_ref(), &[], &Reading::default()) {
             Ok(supplied) => {
-                supplied.values.iter().map(|(&at, (value, _))| format!("{}={value} ", ports[at].path)).collect()
+                let values = supplied.values.into_iter().map(|(at, (value, _))| (at, value.expanded_to(DType::F32)));
+                values.map(|(at, value)| format!("{}={value} ", ports[at].path)).collect()
             }
             Err(error) => error.render(&Default::default(), false).replace(&folder, ""),
         }
@@ -215,7 +216,7 @@ fn shapes_must_agree_across_parameters() {
     let longer = Dim::binary(DimOp::Add, Dim::Name(0), Dim::Const(1));
     let params = vec![port("x", DType::F32, &[longer]), port("y", DType::F32, &[Dim::Name(0)])];
     let signature = Signature { dims: vec!["n".into()], params, results: Vec::new() };
-    let [two, three] = ["[1, 2]", "[1, 2, 3]"].map(|text| literal::parse(text, DType::F32).unwrap());
+    let [two, three] = ["[1, 2]", "[1, 2, 3]"].map(|text| literal::parse(text, DType::F32).unwrap().into());
     assert_eq!(check_arguments(&signature, &[Some((&three, "a.npy")), Some((&two, "b.npy"))]), Ok(()));
     assert_eq!(check_arguments(&signature, &[Some((&two, "a.npy")), None]), Ok(()));
     let error = check_arguments(&signature, &[Some((&two, "a.npy")), Some((&two, "b.npy"))]).unwrap_err();

@@ -38,6 +38,9 @@ pub fn summary(input: &Input) -> Result<Value, Diagnostic> {
         Setting::Integer(_) | Setting::Array(_) => json!(setting.to_string()),
     };
     let settings = Map::from_iter(file.settings.iter().map(|(key, value)| (key.clone(), setting(value))));
-    let tensors = file.members.iter().map(|(name, member)| (name.clone(), json!({"type": member.type_name(), "shape": member.shape})));
+    let tensors = file
+        .members
+        .iter()
+        .map(|(name, member)| (name.clone(), json!({"type": member.type_name(), "shape": member.shape})));
     Ok(json!({"format": format!("GGUF {}", file.version), "settings": settings, "tensors": Map::from_iter(tensors)}))
 }

@@ -34,7 +34,7 @@ impl Session<'_> {
     pub fn read_inputs(&mut self, arguments: &[String], signature: &Signature) -> Result<Vec<Tensor>> {
         let mut supplied = self.supply(arguments, &signature.params.iter().collect::<Vec<_>>())?;
         if signature.params.last().is_some_and(Port::is_seed) {
-            let zero = (Scalar::from(0i64).into(), "the default".into());
+            let zero = (Tensor::from(Scalar::from(0i64)).into(), "the default".into());
             supplied.values.entry(signature.params.len() - 1).or_insert(zero);
         }
         let missing = signature.params.iter().enumerate().filter(|(index, _)| !supplied.values.contains_key(index));

@@ -18,7 +18,9 @@ pub fn load(input: &Input, options: &Options, inputs: &mut Vec<PathBuf>) -> Resu
     if !options.bindings.is_empty() {
         let ports = model.parameters()?;
         let supplied = data::supply(&options.bindings, &Vec::from_iter(&ports), &[], &options.reading)?;
-        bound.extend(supplied.values.into_iter().map(|(index, (tensor, _))| (ports[index].path.clone(), tensor)));
+        for (index, (stored, _)) in supplied.values {
+            bound.insert(ports[index].path.clone(), stored.expanded_to(ports[index].dtype));
+        }
     }
     let mut files = external_files(input, inputs);
     // Sizes are used only where a rank needs them, so that `--dim` changes no result of any other model.
@@ -46,7 +48,11 @@ pub fn import(input: &Input, inputs: &mut Vec<PathBuf>) -> Result<Imported, Diag
 }
 
 /// The model with its weights rounded, in pieces.
-pub fn quantize(input: &Input, request: &Request, inputs: &mut Vec<PathBuf>) -> Result<(Vec<Bytes>, Report), Diagnostic> {
+pub fn quantize(
+    input: &Input,
+    request: &Request,
+    inputs: &mut Vec<PathBuf>,
+) -> Result<(Vec<Bytes>, Report), Diagnostic> {
     crate::front::onnx::quantize(&input.name(), input.contents.clone(), request, &mut external_files(input, inputs))
 }
 

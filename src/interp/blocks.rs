@@ -67,7 +67,8 @@ pub(super) fn attention(queries: &Tensor, cache: &Tensor, layer: i64, position: 
         let score = |at| (0..size).fold(0.0, |sum, index| query(index).mul_add(key(at, index), sum));
         let (powers, reciprocal) = softmax((0..=(position + row / heads) as usize).map(score).collect());
         (0..size).map(move |index| {
-            let add = |sum, (at, power): (usize, &f32)| power.mul_add(float(cache, keys + side + at * size + index), sum);
+            let add =
+                |sum, (at, power): (usize, &f32)| power.mul_add(float(cache, keys + side + at * size + index), sum);
             Scalar::from(powers.iter().enumerate().fold(0.0, add) * reciprocal)
         })
     };
@@ -77,7 +78,8 @@ pub(super) fn attention(queries: &Tensor, cache: &Tensor, layer: i64, position: 
 /// The powers, and the reciprocal of their sum.
 fn softmax(scores: Vec<f32>) -> (Vec<f32>, f32) {
     let most = scores.iter().copied().fold(f32::NEG_INFINITY, f32::max);
-    let powers = Vec::from_iter(scores.iter().map(|score| decay(&mut Evaluator, (score - most).into()).as_f64() as f32));
+    let powers =
+        Vec::from_iter(scores.iter().map(|score| decay(&mut Evaluator, (score - most).into()).as_f64() as f32));
     let mut sums = [0.0; PAGE];
     powers.iter().enumerate().for_each(|(at, power)| sums[at % PAGE] += power);
     for half in (0..PAGE.ilog2()).rev().map(|level| 1 << level) {

@@ -118,6 +118,11 @@ impl Builder {
         self.push(Op::CheckShape { shape: ty.shape.clone() }, args, Vec::new(), vec![ty.clone()])[0]
     }
 
+    /// The function that it [extends](Builder::extend), with the results that it had.
+    pub fn into_function(self) -> Function {
+        self.function
+    }
+
     /// Returns `results`, declared with the types that they have.
     pub fn finish(mut self, results: Vec<Value>) -> Function {
         assert!(self.open.is_empty(), "a region is still open");

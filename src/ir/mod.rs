@@ -23,8 +23,8 @@ pub use call_graph::{CallGraph, MAX_CALL_DEPTH, recursive_functions, strongly_co
 pub use constants::LargeConstants;
 pub use module::{FuncId, Function, IRModule, Inst, Region, Value};
 pub use op::{
-    Attr, AttrKind, Binary, BlockFormat, PAGE, PANEL, Checks, Compare, Flow, MAX_WINDOW_ATTRIBUTE, Op, Padding, Pool, Reduction, Trait, Unary,
-    Window, infer,
+    Attr, AttrKind, Binary, BlockFormat, Checks, Compare, Flow, MAX_WINDOW_ATTRIBUTE, Op, PAGE, PANEL, Padding, Pool,
+    Reduction, Trait, Unary, Window, infer,
 };
 pub(crate) use op::{
     composite_ops, control_ops, elementwise_ops, named_enum, pointwise_ops, primitive_ops, simple_ops, statement_ops,

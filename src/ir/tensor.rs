@@ -209,11 +209,6 @@ impl Tensor {
         (0..self.element_count()).map(|position| self.get(position))
     }
 
-    /// Whether it has this type, or is a smaller form of such a tensor.
-    pub fn stands_for(&self, dtype: DType) -> bool {
-        self.dtype == dtype || self.dtype.computed_in() == dtype
-    }
-
     /// A tensor of 16-bit floats as one of `f32`. Any other stays as it is.
     pub fn widened(&self) -> Tensor {
         if !self.dtype.is_half() {
@@ -222,11 +217,6 @@ impl Tensor {
         let mut data = Vec::with_capacity(2 * self.data.len());
         self.elements().for_each(|element| data.extend_from_slice(&halves::widen(element).to_le_bytes()));
         Tensor { dtype: DType::F32, shape: self.shape.clone(), data: data.into() }
-    }
-
-    /// As a tensor of a type that it [stands for](Tensor::stands_for).
-    pub fn expanded_to(self, dtype: DType) -> Tensor {
-        if self.dtype == dtype { self } else { self.widened() }
     }
 
     /// The only element of a tensor of rank 0.

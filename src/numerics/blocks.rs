@@ -39,10 +39,19 @@ pub struct Factor {
 }
 
 impl Factor {
+    /// The `f16`, with the sign that the factor gives it.
+    pub fn shared(&self, block: &[u8]) -> f16 {
+        let half = f16::from_le_bytes([block[self.half], block[self.half + 1]]);
+        if self.is_negated { -half } else { half }
+    }
+
+    pub fn own(&self, block: &[u8]) -> Option<i32> {
+        (!self.pieces.is_empty()).then(|| assemble(&self.pieces, block) - self.zero)
+    }
+
     fn value(&self, block: &[u8]) -> f32 {
-        let half = f16::from_le_bytes([block[self.half], block[self.half + 1]]).to_f32();
-        let value = if self.pieces.is_empty() { half } else { half * (assemble(&self.pieces, block) - self.zero) as f32 };
-        if self.is_negated { -value } else { value }
+        let shared = self.shared(block).to_f32();
+        self.own(block).map_or(shared, |own| shared * own as f32)
     }
 }
 
@@ -229,7 +238,8 @@ impl Layout {
 
     /// The groups of one row of a panel.
     pub fn row(&self, panel: &[u8], row: usize) -> Vec<Decoded> {
-        let own = |block: &[u8]| self.units.iter().flat_map(|unit| &block[unit.place(row)..][..unit.size]).copied().collect();
+        let own =
+            |block: &[u8]| self.units.iter().flat_map(|unit| &block[unit.place(row)..][..unit.size]).copied().collect();
         panel.chunks_exact(self.format.bytes() * PANEL).flat_map(|block| self.decode(own(block))).collect()
     }
 }

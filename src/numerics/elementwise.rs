@@ -4,7 +4,7 @@ use super::casts::{cast, range};
 use super::num::{Num, compute};
 use super::{Arithmetic, MathFn, Prim, exponential, gelu};
 use crate::ir::{Binary, Compare, DType, Op, Reduction, Scalar, Unary};
-use crate::ir::{composite_ops, control_ops, primitive_ops, whole_ops, statement_ops, transform_ops};
+use crate::ir::{composite_ops, control_ops, primitive_ops, statement_ops, transform_ops, whole_ops};
 
 /// One element of an elementwise op's result.
 #[inline]
@@ -27,7 +27,8 @@ pub fn elementwise<A: Arithmetic>(machine: &mut A, op: &Op, args: &[A::Value]) -
             machine.prim(Prim::Bitcast(dtype), &[x])
         }
         Op::Reduce { .. }
-        | primitive_ops!() | whole_ops!()
+        | primitive_ops!()
+        | whole_ops!()
         | composite_ops!()
         | transform_ops!()
         | statement_ops!()

@@ -1,7 +1,7 @@
 //! What each operation computes, to the bit, written once for the interpreter and both code generators.
 
-mod casts;
 pub mod blocks;
+mod casts;
 mod coefficients;
 pub mod composite;
 mod elementwise;
@@ -17,6 +17,7 @@ pub mod order;
 mod power;
 mod prim;
 mod random;
+pub mod stored;
 #[cfg(test)]
 mod tests;
 mod traits;

@@ -121,9 +121,11 @@ impl<'a> Finder<'a> {
     /// Each band reads all of a product's `B` again, which a layer's weights are too large for.
     fn is_worthwhile(&self, members: &Members, root: usize, product: usize) -> bool {
         let nest = self.steps[product].action.nests()[0];
-        let bytes = self.shapes.extents(nest.target()).iter().try_fold(nest.dtype().size() as i64, |bytes, extent| {
-            Some(bytes.saturating_mul(extent.as_int()?))
-        });
+        let bytes = self
+            .shapes
+            .extents(nest.target())
+            .iter()
+            .try_fold(nest.dtype().size() as i64, |bytes, extent| Some(bytes.saturating_mul(extent.as_int()?)));
         let is_wanted = if let Action::Product(last) = &self.steps[root].action {
             let between = members.range(product..).flat_map(|(&position, _)| self.steps[position].action.nests());
             !last.is_b_constant

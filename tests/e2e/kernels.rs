@@ -396,13 +396,15 @@ fn attention_runs_in_bands() {
 #[test]
 fn only_the_line_that_is_read_is_computed() {
     let setup = "let layer = |x| softmax(reshape(tanh(x @ r([40, 60])), [3, n, 2, 30]));";
-    let results = ["layer(r([3, n, 40]))[:, 0]", "layer(r([3, n, 40]))[:, n - 1]", "exp(r([4, n, 9]) @ r([4, 9, 70]))[one]"];
+    let results =
+        ["layer(r([3, n, 40]))[:, 0]", "layer(r([3, n, 40]))[:, n - 1]", "exp(r([4, n, 9]) @ r([4, 9, 70]))[one]"];
     check("f32", 17, setup, &results);
 }
 
 #[test]
 fn a_line_that_is_missing_is_not_computed() {
-    let folder = Folder::with_program("pub fn f(n: i64, at: i64) -> Tensor { exp(randn([n, 9], 1) @ randn([9, 70], 2))[at] }");
+    let folder =
+        Folder::with_program("pub fn f(n: i64, at: i64) -> Tensor { exp(randn([n, 9], 1) @ randn([9, 70], 2))[at] }");
     for backend in BACKENDS {
         for inputs in [["--input=n=0", "--input=at=0"], ["--input=n=2", "--input=at=99999999999"]] {
             folder.mindc(&[&["run", "case.mind", "--backend", backend], &inputs[..]].concat()).fails_with(&["E6001"]);

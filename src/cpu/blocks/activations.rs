@@ -30,28 +30,34 @@ pub fn quantize(b: &mut Builder, call: &Call, layout: &Layout, tile_rows: i64) -
     let spans = b.div(cycles, SPAN as i64);
     let bytes = b.mul(spans, record);
     let records = allocate(b, call.scope.unit, call.context, bytes);
-    call.run(b, ("quantize", cycles, 0.into()), [call.arg(0), records, rows, depth], |b, task, [x, records, rows, depth]| {
-        let (part, rest) = (share(b, rows, tile_rows, task.index, task.count), b.rem(rows, tile_rows));
-        let (tiled, spans, source_bytes) = (b.sub(rows, rest), b.div(depth, SPAN as i64), b.mul(depth, 4));
-        let row_bytes = b.mul(spans, record);
-        b.for_range(part.start, part.end, 1, |b, row| {
-            let (is_tiled, inside) = (b.lt(row, tiled), b.rem(row, tile_rows));
-            let (inside, step) = (b.select(is_tiled, inside, 0), b.select(is_tiled, tile_rows * record, record));
-            let first = b.sub(row, inside);
-            let (tile, source) = (offset(b, records, first, row_bytes), offset(b, x, row, source_bytes));
-            let own = offset(b, tile, inside, record);
-            b.for_range(0, spans, 1, |b, nth| {
-                let places = [offset(b, source, nth, 4 * SPAN as i64), offset(b, own, nth, step)];
-                span(b, layout, lanes, places);
+    call.run(
+        b,
+        ("quantize", cycles, 0.into()),
+        [call.arg(0), records, rows, depth],
+        |b, task, [x, records, rows, depth]| {
+            let (part, rest) = (share(b, rows, tile_rows, task.index, task.count), b.rem(rows, tile_rows));
+            let (tiled, spans, source_bytes) = (b.sub(rows, rest), b.div(depth, SPAN as i64), b.mul(depth, 4));
+            let row_bytes = b.mul(spans, record);
+            b.for_range(part.start, part.end, 1, |b, row| {
+                let (is_tiled, inside) = (b.lt(row, tiled), b.rem(row, tile_rows));
+                let (inside, step) = (b.select(is_tiled, inside, 0), b.select(is_tiled, tile_rows * record, record));
+                let first = b.sub(row, inside);
+                let (tile, source) = (offset(b, records, first, row_bytes), offset(b, x, row, source_bytes));
+                let own = offset(b, tile, inside, record);
+                b.for_range(0, spans, 1, |b, nth| {
+                    let places = [offset(b, source, nth, 4 * SPAN as i64), offset(b, own, nth, step)];
+                    span(b, layout, lanes, places);
+                });
             });
-        });
-    });
+        },
+    );
     records
 }
 
 fn span(b: &mut Builder, layout: &Layout, lanes: u8, [source, record]: [Operand; 2]) {
     let starts = (0..SPAN).step_by(lanes.into());
-    let values = Vec::from_iter(starts.clone().map(|start| b.load(Ty { dtype: DType::F32, lanes }, at(source, 4 * start))));
+    let values =
+        Vec::from_iter(starts.clone().map(|start| b.load(Ty { dtype: DType::F32, lanes }, at(source, 4 * start))));
     let magnitudes = Vec::from_iter(values.iter().map(|&value| {
         let magnitude = b.prim(Prim::Abs, &[value]);
         b.prim(Prim::Bitcast(DType::I32), &[magnitude])

@@ -117,7 +117,8 @@ impl Tile<'_> {
             b.for_range(grouped, pages, 1, |b, page| self.score(b, page, 1));
         }
         b.for_range(0, height as i64, 1, |b, row| self.softmax(b, row));
-        let (whole, results) = (self.size / width * width, Vec::from_iter(places.iter().map(|&place| b.add(result, place))));
+        let (whole, results) =
+            (self.size / width * width, Vec::from_iter(places.iter().map(|&place| b.add(result, place))));
         b.for_range(0, whole as i64, width as i64, |b, first| self.mix(b, &results, first, self.vectors()));
         if whole < self.size {
             self.mix(b, &results, (whole as i64).into(), (self.size - whole) / usize::from(lanes));
@@ -149,7 +150,8 @@ impl Tile<'_> {
             }
             let (keys, queries) = (offset(b, keys, index, line_bytes as i64), offset(b, self.scratch, index, 4));
             let place = |start: usize| at(keys, start / PAGE * page_bytes + start % PAGE * element);
-            let vectors = Vec::from_iter(starts.clone().map(|start| load_floats(b, self.stored, self.lanes(), place(start))));
+            let vectors =
+                Vec::from_iter(starts.clone().map(|start| load_floats(b, self.stored, self.lanes(), place(start))));
             for (row, sums) in sums.iter().enumerate() {
                 self.add_multiples(b, sums, at(queries, self.query_place(row)), &vectors);
             }
@@ -218,7 +220,8 @@ impl Tile<'_> {
                 }
                 let load = |nth| load_floats(b, self.stored, self.lanes(), at(values, nth * lanes * element));
                 let loaded = Vec::from_iter((0..vectors).map(load));
-                let (page, lane) = (b.prim(Prim::Shr, &[position, i64::from(PAGE.ilog2()).into()]), b.and(position, PAGE as i64 - 1));
+                let (page, lane) =
+                    (b.prim(Prim::Shr, &[position, i64::from(PAGE.ilog2()).into()]), b.and(position, PAGE as i64 - 1));
                 let scores = self.scores_of(b, page);
                 let powers = offset(b, scores, lane, 4);
                 rows.for_each(|row| self.add_multiples(b, &sums[row], at(powers, row * SCORE_BYTES), &loaded));

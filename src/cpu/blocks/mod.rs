@@ -28,7 +28,14 @@ struct Call<'a> {
 }
 
 /// `scope` has the address of the result.
-pub fn launch_whole(b: &mut Builder, scope: &Scope, context: Operand, op: &Op, args: &[structured::Operand], result: Value) {
+pub fn launch_whole(
+    b: &mut Builder,
+    scope: &Scope,
+    context: Operand,
+    op: &Op,
+    args: &[structured::Operand],
+    result: Value,
+) {
     let (call, elements) = (Call { scope, context, args, result }, scope.product(b, scope.shapes.extents(result)));
     let has_elements = b.lt(0, elements);
     b.if_then(has_elements, |b| {
@@ -68,7 +75,9 @@ impl Call<'_> {
     ) {
         let (extras, task_cycles) = (scalars.into(), TASK_CYCLES.into());
         let launch = Launch { name, values: Vec::new(), extras, cycles, task_cycles, scratch };
-        launch.run(b, self.scope, self.context, |b, _, task| kernel(b, &task, std::array::from_fn(|nth| task.extras[nth])));
+        launch.run(b, self.scope, self.context, |b, _, task| {
+            kernel(b, &task, std::array::from_fn(|nth| task.extras[nth]))
+        });
     }
 }
 

@@ -131,7 +131,11 @@ impl<'a> Method<'a> {
 
     /// `sum` plus the products of the pairs of codes and activations.
     fn add_exactly(&self, b: &mut Builder, sum: Operand, pairs: &[[Operand; 2]]) -> Operand {
-        let range = if self.is_signed { ByteRange::SIGNED } else { ByteRange { least: 0, most: (1 << self.layout.bits()) - 1 } };
+        let range = if self.is_signed {
+            ByteRange::SIGNED
+        } else {
+            ByteRange { least: 0, most: (1 << self.layout.bits()) - 1 }
+        };
         add_products(b, &self.target, sum, pairs, [range, ACTIVATIONS])
     }
 
@@ -152,7 +156,11 @@ impl<'a> Method<'a> {
         let mut exact = Vec::new();
         for record in records {
             let has_zero = self.layout.zero != 0 && !self.is_signed;
-            let start = if has_zero { field(b, DType::I32, record, TOTALS + 4 * nth) } else { Operand::Const(0i32.into(), self.lanes) };
+            let start = if has_zero {
+                field(b, DType::I32, record, TOTALS + 4 * nth)
+            } else {
+                Operand::Const(0i32.into(), self.lanes)
+            };
             exact.extend(vec![start; vectors]);
         }
         // Narrow codes meet in 16 bits first, if they are given together.
@@ -208,17 +216,19 @@ impl Kernel<'_> {
         let (panel, records) = (self.panel_of(b, column), offset(b, self.records, row, self.row_bytes));
         let (end, records, sums) = (b.add(panel, self.panel_bytes), b.copy(records), method.zeros(b, PANEL / lanes));
         let (lines, each_span) = (block_bytes.div_ceil(LINE as usize), SPAN / layout.group_length());
-        let ahead = std::env::var("AHEAD").map_or(LOOKAHEAD, |text| text.parse().unwrap());
         b.for_range(panel, end, block_bytes as i64, |b, start| {
-            let blocks = (0..PANEL).step_by(lanes).map(|row| Block::new(b, layout, start, (row as i64).into(), method.lanes));
+            let blocks =
+                (0..PANEL).step_by(lanes).map(|row| Block::new(b, layout, start, (row as i64).into(), method.lanes));
             let blocks = Vec::from_iter(blocks);
             for (nth, group) in layout.groups.iter().enumerate() {
                 for line in nth * lines / layout.groups.len()..(nth + 1) * lines / layout.groups.len() {
-                    if ahead > 0 { b.emit(Stmt::PrefetchFar(at(start, ahead + line * LINE as usize))); }
+                    b.emit(Stmt::PrefetchFar(at(start, LOOKAHEAD + line * LINE as usize)));
                 }
                 let record = [at(records, nth / each_span * record_bytes)];
                 for (block, &sum) in blocks.iter().zip(&sums) {
-                    method.add_group(b, &[sum], &record, nth % each_span, |b, part, _| method.read(b, block, group, part));
+                    method.add_group(b, &[sum], &record, nth % each_span, |b, part, _| {
+                        method.read(b, block, group, part)
+                    });
                 }
             }
             b.advance(records, (layout.format.length() / SPAN * record_bytes) as i64);
@@ -242,7 +252,8 @@ impl Kernel<'_> {
         let columns = Vec::from_iter((0..method.vectors as i64).map(|vector| column_of(b, vector.into())));
         let final_panel = self.panel_of(b, columns[columns.len() - 1]);
         let next = b.add(final_panel, self.panel_bytes);
-        let (limit, next) = (offset(b, next, self.panel_bytes, (method.vectors * lanes as usize).div_ceil(PANEL) as i64), b.copy(next));
+        let (limit, next) =
+            (offset(b, next, self.panel_bytes, (method.vectors * lanes as usize).div_ceil(PANEL) as i64), b.copy(next));
         b.for_range(0, rows, method.rows as i64, |b, row| self.tile(b, row, &columns, (next, limit)));
     }
 

@@ -82,7 +82,8 @@ impl Emitter<'_> {
                 rows.get_or_insert_with(|| scope.product(b, &product.nest.extents[product.nest.roles().rows]));
             }
         }
-        let (rows, cycles) = (b.max(rows.unwrap_or(1.into()), 1), b.div(terms, scope.unit.target.vector_bytes as i64 / 4));
+        let (rows, cycles) =
+            (b.max(rows.unwrap_or(1.into()), 1), b.div(terms, scope.unit.target.vector_bytes as i64 / 4));
         self.scope.values.remove(&count);
         Slice { most_bytes, result_bytes, rows, cycles }
     }
@@ -110,7 +111,8 @@ impl Emitter<'_> {
     ) {
         let (body, last) = (&step.blocks[0], extents.len() - 1);
         let (length, result) = (self.scope.get(extents[last]), self.scope.get(step.results[0]));
-        let axis = |axis: usize| Loop { axis, extent: if axis == last { parts } else { self.scope.get(extents[axis]) } };
+        let axis =
+            |axis: usize| Loop { axis, extent: if axis == last { parts } else { self.scope.get(extents[axis]) } };
         let (axes, origin) = (Vec::from_iter((0..=last).map(axis)), vec![0.into(); extents.len()]);
         // The band's result is computed straight into its place, as an entry's is into its caller's memory.
         let offer = b.value(Ty::I64, Expr::Stack(16));

@@ -85,8 +85,7 @@ impl Matcher<'_> {
                 assigned.into_iter().filter(|(port, _)| *port < ports.len() && !given_alone.contains(port))
             {
                 let key = &checkpoint.keys[key];
-                let tensor =
-                    checkpoint.archive.read(key).and_then(|array| array.into_compact_tensor(ports[port].dtype));
+                let tensor = checkpoint.archive.stored(key, ports[port].dtype);
                 self.set(port, tensor, format!("key `{key}` of {}", checkpoint.file))?;
             }
         }

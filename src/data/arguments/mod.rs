@@ -6,7 +6,8 @@ use super::archive::{self, Contents};
 use super::keys::below;
 use super::{Problem, Reading, csv, display_name, excerpt, literal, npy};
 use crate::diagnostics::{Diagnostic, list};
-use crate::ir::{Port, Tensor};
+use crate::ir::Port;
+use crate::numerics::stored::Stored;
 use checkpoints::Checkpoint;
 use std::collections::BTreeMap;
 use std::path::{Path, PathBuf};
@@ -15,14 +16,14 @@ use std::path::{Path, PathBuf};
 #[derive(Default)]
 pub struct Supplied {
     /// By the port's position: the tensor, and words for where it came from.
-    pub values: BTreeMap<usize, (Tensor, String)>,
+    pub values: BTreeMap<usize, (Stored, String)>,
     pub files: Vec<PathBuf>,
     /// The paths of the ports that were read from CSV.
     pub tables: Vec<String>,
     pub warnings: Vec<Diagnostic>,
 }
 
-/// Each tensor has its port's dtype, or is of 16-bit floats for `f32`. A struct gets all its fields or none, unless the
+/// Each value [stands for](Stored::stands_for) its port's dtype. A struct gets all its fields or none, unless the
 /// argument names a part of it.
 ///
 /// `bound` has the paths of the parameters that are constants by now, whose keys are not left over.
@@ -141,13 +142,18 @@ impl<'a> Matcher<'a> {
         }
     }
 
-    fn set(&mut self, index: usize, tensor: Result<Tensor, Problem>, origin: String) -> Result<(), Diagnostic> {
+    fn set(
+        &mut self,
+        index: usize,
+        tensor: Result<impl Into<Stored>, Problem>,
+        origin: String,
+    ) -> Result<(), Diagnostic> {
         let path = &self.ports[index].path;
         if let Some((_, earlier)) = self.supplied.values.get(&index) {
             return Err(Diagnostic::plain(format!("`{path}` is given twice: by {earlier} and by {origin}")));
         }
         let tensor = tensor.map_err(|problem| Diagnostic::plain(format!("{origin}, for `{path}`: {problem}")))?;
-        self.supplied.values.insert(index, (tensor, origin));
+        self.supplied.values.insert(index, (tensor.into(), origin));
         Ok(())
     }
 

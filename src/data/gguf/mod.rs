@@ -1,14 +1,16 @@
 //! GGUF files: settings, and tensors of plain numbers or of weights in blocks.
 
-mod blocks;
 mod header;
+mod write;
 
 pub use header::{Setting, shown};
+pub use write::{Entry, write};
 
 use super::Problem;
 use super::array::{Array, Element};
 use super::file::Source;
 use crate::ir::{BlockFormat, DType, MAX_RANK, Tensor};
+use crate::numerics::stored::Blocks;
 use bytes::Bytes;
 use header::Reader;
 use indexmap::IndexMap;
@@ -109,13 +111,15 @@ pub struct Gguf {
     pub version: u64,
     pub settings: IndexMap<String, Setting>,
     pub members: IndexMap<String, Member>,
+    /// Where each setting ends in the file.
+    setting_ends: Vec<u64>,
 }
 
 /// Reads `count` named things. A fault names the one that it is in.
 fn read_list<R: Read, T>(
     reader: &mut Reader<R>,
     (what, count): (&str, u64),
-    read: impl Fn(&mut Reader<R>) -> Result<T, Problem>,
+    mut read: impl FnMut(&mut Reader<R>) -> Result<T, Problem>,
 ) -> Result<IndexMap<String, T>, Problem> {
     let mut all = IndexMap::new();
     for nth in 1..=count {
@@ -144,10 +148,14 @@ impl Gguf {
             other => return Err(format!("it is of GGUF's version {other}, and only 2 and 3 can be read")),
         };
         let (tensors, settings) = (reader.number(8)?, reader.number(8)?);
-        let settings = read_list(&mut reader, ("setting", settings), Reader::setting)?;
+        let mut setting_ends = Vec::new();
+        let settings = read_list(&mut reader, ("setting", settings), |reader| {
+            reader.setting().inspect(|_| setting_ends.push(source.size() - reader.left))
+        })?;
         let members = read_list(&mut reader, ("tensor", tensors), Member::read_entry)?;
         source.check_unchanged().map_err(|error| error.to_string())?;
-        let (header_bytes, mut file) = (source.size() - reader.left, Gguf { source, version, settings, members });
+        let (header_bytes, mut file) =
+            (source.size() - reader.left, Gguf { source, version, settings, members, setting_ends });
         file.place_members(header_bytes).map(|()| file)
     }
 
@@ -182,10 +190,17 @@ impl Gguf {
         self.source.read(member.bytes.clone()).map_err(|error| error.to_string())
     }
 
+    /// `None` if the member has plain elements.
+    pub(super) fn blocks(&self, member: &Member) -> Result<Option<Blocks>, Problem> {
+        let Encoding::Blocks(format) = member.encoding()? else { return Ok(None) };
+        let shape = member.shape.iter().map(|&extent| extent as i64).collect();
+        Ok(Some(Blocks { format, shape, bytes: self.bytes(member)? }))
+    }
+
     pub(super) fn array(&self, member: &Member) -> Result<Array, Problem> {
-        let (element, data) = match member.encoding()? {
-            Encoding::Plain(dtype) => (Element::of(dtype), self.bytes(member)?),
-            Encoding::Blocks(format) => (Element::F32, blocks::widened(format, &self.bytes(member)?)?),
+        let (element, data) = match (member.encoding()?, self.blocks(member)?) {
+            (Encoding::Plain(dtype), _) => (Element::of(dtype), self.bytes(member)?),
+            (_, blocks) => (Element::F32, blocks.expect("it is in blocks").widened().into_bytes()),
         };
         let shape = member.shape.clone();
         Ok(Array { element, shape, big_endian: false, column_major: false, data })

@@ -51,7 +51,12 @@ pub fn checkpoint(
     Ok((pieces.map_err(refuse)?, report))
 }
 
-fn rounded(archive: &mut Archive, name: &str, request: &Request, container: Container) -> Result<(Entry, Row), Problem> {
+fn rounded(
+    archive: &mut Archive,
+    name: &str,
+    request: &Request,
+    container: Container,
+) -> Result<(Entry, Row), Problem> {
     let (given, before) = as_given(archive, name, container)?;
     let is_wide = |dtype: DType| dtype.size() > 2 || matches!(request.bits, Bits::Eight | Bits::Four);
     let (entry, error) = match given.encoding {

@@ -70,7 +70,8 @@ impl fmt::Display for Report {
         let lines = Vec::from_iter([heads].into_iter().chain(self.0.iter().map(cells)));
         let widths: [_; 6] = std::array::from_fn(|nth| lines.iter().map(|line| line[nth].chars().count()).max());
         for line in &lines {
-            let padded = line.iter().zip(widths).map(|(cell, width)| format!("{cell:0$}  ", width.unwrap_or(0).min(200)));
+            let padded =
+                line.iter().zip(widths).map(|(cell, width)| format!("{cell:0$}  ", width.unwrap_or(0).min(200)));
             writeln!(f, "{}", String::from_iter(padded).trim_end())?;
         }
         let [before, after] = [0, 1].map(|side| self.0.iter().map(|row| row.bytes[side]).sum::<usize>());

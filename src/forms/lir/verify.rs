@@ -162,7 +162,13 @@ impl Verifier<'_> {
             Stmt::Return(value) => {
                 require(value.map(|value| self.ty(value)) == self.function.result.map(Ty::scalar), "wrong result")
             }
-            Stmt::Store(..) | Stmt::Prefetch(_) | Stmt::PrefetchFar(_) | Stmt::Pause | Stmt::Loop(_) | Stmt::Break | Stmt::Continue => Ok(()),
+            Stmt::Store(..)
+            | Stmt::Prefetch(_)
+            | Stmt::PrefetchFar(_)
+            | Stmt::Pause
+            | Stmt::Loop(_)
+            | Stmt::Break
+            | Stmt::Continue => Ok(()),
         }
     }
 

@@ -152,7 +152,10 @@ impl Nest {
         let (test, nan, element) = (args[0], args[1], args[2]);
         let (tensor, indices) = self.load(element)?;
         // A 16-bit float is compared as an `f32`.
-        let is_element = |&side: &NodeId| side == element || *self.body.node(side) == Node::Apply(ScalarOp::Prim(Prim::Convert(DType::F32)), vec![element]);
+        let is_element = |&side: &NodeId| {
+            side == element
+                || *self.body.node(side) == Node::Apply(ScalarOp::Prim(Prim::Convert(DType::F32)), vec![element])
+        };
         let is_test = matches!(self.body.node(test), Node::Apply(ScalarOp::Prim(Prim::Compare(Compare::Ne)), sides) if sides.iter().all(is_element));
         let moving =
             indices.iter().filter(|index| !matches!(index, Index::At(at) if self.body.constant(*at).is_some()));

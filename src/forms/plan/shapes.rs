@@ -50,7 +50,10 @@ impl Shapes {
         for inst in &region.insts {
             inst.regions.iter().for_each(|region| self.measure(region));
             let extents = match &inst.op {
-                Op::Empty(extents) | Op::Reshape(_, extents) | Op::Slice { sizes: extents, .. } | Op::Whole { extents, .. } => extents.clone(),
+                Op::Empty(extents)
+                | Op::Reshape(_, extents)
+                | Op::Slice { sizes: extents, .. }
+                | Op::Whole { extents, .. } => extents.clone(),
                 Op::Generic(generic) => generic.extents[..generic.rank].to_vec(),
                 Op::Lines(_, _, operands) => self.extents(operands[0]).to_vec(),
                 Op::Cast(source) | Op::Insert { target: source, .. } => self.extents(*source).to_vec(),

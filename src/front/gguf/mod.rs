@@ -35,7 +35,8 @@ impl<'a> Layer<'a> {
         let unzipped = if settings.rotates_neighbours { head_size } else { 0 };
         let attention = [("attn_q", queries, unzipped), ("attn_k", keys, unzipped), ("attn_v", keys, 0)];
         let has_biases = weights.optional(&format!("blk.{number}.attn_q.bias"), &[queries])?.is_some();
-        let mut take = |name: &str, kind: &str, shape: &[usize]| weights.required(&format!("blk.{number}.{name}.{kind}"), shape);
+        let mut take =
+            |name: &str, kind: &str, shape: &[usize]| weights.required(&format!("blk.{number}.{name}.{kind}"), shape);
         let (mut matrices, mut biases) = (Vec::new(), Vec::new());
         for (name, rows, unzipped) in attention {
             matrices.push(take(name, "weight", &[rows, width])?.unzipped(unzipped));
@@ -63,7 +64,8 @@ fn stacked<'a>(weights: &mut Weights, layers: &[Layer<'a>], count: usize) -> Res
     let places = weights.constant(Tensor::from_elements(DType::I64, vec![count as i64], (0..count).map(place)));
     let (leading, first) = ([layers.len() as i64], &layers[0]);
     let each = |parts: &dyn Fn(&Layer<'a>) -> Vec<Part<'a>>| Vec::from_iter(layers.iter().map(parts));
-    let [attention_norm, ffn_norm] = [0, 1].map(|nth| weights.vectors(&leading, &each(&|layer| vec![layer.norms[nth]])));
+    let [attention_norm, ffn_norm] =
+        [0, 1].map(|nth| weights.vectors(&leading, &each(&|layer| vec![layer.norms[nth]])));
     let bias = match first.biases[..] {
         [] => "None".into(),
         _ => weights.vectors(&leading, &each(&|layer| layer.biases.clone()))?,
@@ -93,7 +95,8 @@ fn stacked<'a>(weights: &mut Weights, layers: &[Layer<'a>], count: usize) -> Res
 pub fn translate(file: &Gguf) -> Result<Model, String> {
     let (settings, mut weights) = (Settings::of(file)?, Weights::new(file));
     let Settings { layers, width, heads, shared_heads, head_size, eps, base, .. } = settings;
-    let vocabulary = file.members.get(TABLE).and_then(|table| table.shape.first()).map_or(1, |&rows| rows.max(1) as usize);
+    let vocabulary =
+        file.members.get(TABLE).and_then(|table| table.shape.first()).map_or(1, |&rows| rows.max(1) as usize);
     let table = weights.required(TABLE, &[vocabulary, width])?;
     let head = weights.optional("output.weight", &[vocabulary, width])?;
     let norm = weights.required("output_norm.weight", &[width])?;

@@ -7,7 +7,8 @@ const ARCHITECTURE: &str = "general.architecture";
 const MAX_SIZE: i128 = 1 << 24;
 
 /// These change no result.
-const HARMLESS: [&str; 4] = ["context_length", "vocab_size", "rope.scaling.original_context_length", "rope.scaling.finetuned"];
+const HARMLESS: [&str; 4] =
+    ["context_length", "vocab_size", "rope.scaling.original_context_length", "rope.scaling.finetuned"];
 
 pub struct Settings {
     pub layers: usize,
@@ -31,7 +32,13 @@ struct Own<'a> {
 
 impl Own<'_> {
     /// `wanted` says what `accept` takes.
-    fn read<T>(&mut self, key: &str, usual: Option<T>, wanted: &str, accept: impl Fn(&Setting) -> Option<T>) -> Result<T, String> {
+    fn read<T>(
+        &mut self,
+        key: &str,
+        usual: Option<T>,
+        wanted: &str,
+        accept: impl Fn(&Setting) -> Option<T>,
+    ) -> Result<T, String> {
         let name = format!("{}.{key}", self.architecture);
         let Some(position) = self.unread.iter().position(|(own, _)| *own == key) else {
             return usual.ok_or_else(|| format!("it lacks the setting `{name}`"));
@@ -68,9 +75,12 @@ impl Settings {
             None => return Err(format!("it lacks the setting `{ARCHITECTURE}`, so it is only tensors, for `--bind`")),
         };
         if let Some(Setting::Integer(count @ 2..)) = file.settings.get("split.count") {
-            return Err(format!("`split.count` makes it one of {count} files: join them with `llama-gguf-split --merge`"));
+            return Err(format!(
+                "`split.count` makes it one of {count} files: join them with `llama-gguf-split --merge`"
+            ));
         }
-        let own = file.settings.iter().filter_map(|(key, setting)| Some((crate::data::below(key, architecture)?, setting)));
+        let own =
+            file.settings.iter().filter_map(|(key, setting)| Some((crate::data::below(key, architecture)?, setting)));
         let mut own = Own { architecture, unread: own.filter(|(key, _)| !HARMLESS.contains(key)).collect() };
         for key in ["expert_count", "expert_used_count", "attention.sliding_window"] {
             own.only(key, &[Setting::Integer(0)])?;

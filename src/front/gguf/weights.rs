@@ -64,7 +64,9 @@ impl<'a> Weights<'a> {
     /// A model that ignored a tensor would compute something else.
     pub fn check_all_taken(&self) -> Result<(), String> {
         let left = self.file.members.keys().find(|name| !self.taken.contains(name.as_str()));
-        left.map_or(Ok(()), |name| Err(format!("the tensor {} is not supported: the model has no place for it", shown(name))))
+        left.map_or(Ok(()), |name| {
+            Err(format!("the tensor {} is not supported: the model has no place for it", shown(name)))
+        })
     }
 
     /// Gives how the program names it.

@@ -110,7 +110,8 @@ impl Checker<'_> {
         let [_, shared, sides, _, own_size, page] = self.shaped(cache, stored, "the cache")?;
         let divides = |part: Extent, whole: Extent| part.zip(whole).is_some_and(|(a, b)| a > 0 && b > 0 && b % a == 0);
         let fits = [sides, own_size, page] == [Some(2), size, Some(PAGE as i64)] && divides(page, size);
-        let why = "the cache must be [layers, heads, 2, pages, size, 16], with static heads and size that fit the queries";
+        let why =
+            "the cache must be [layers, heads, 2, pages, size, 16], with static heads and size that fit the queries";
         self.require(fits && divides(shared, heads), Code::DIMENSION_MISMATCH, why).map(|()| queries.clone())
     }
 }

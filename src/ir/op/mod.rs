@@ -41,7 +41,10 @@ macro_rules! elementwise_ops {
 /// A pattern for the ops that compute one value, and not by way of others.
 macro_rules! simple_ops {
     () => {
-        $crate::ir::elementwise_ops!() | $crate::ir::Op::Reduce { .. } | $crate::ir::primitive_ops!() | $crate::ir::whole_ops!()
+        $crate::ir::elementwise_ops!()
+            | $crate::ir::Op::Reduce { .. }
+            | $crate::ir::primitive_ops!()
+            | $crate::ir::whole_ops!()
     };
 }
 

@@ -133,7 +133,9 @@ impl Reader<'_> {
             &Callee::Lines(along, axis) => {
                 Op::Lines(along, axis, values.into_iter().filter_map(|value| value.as_value()).collect())
             }
-            Callee::Whole(op, rank) => Op::Whole { op: op.clone(), extents: values[..*rank].to_vec(), args: values[*rank..].to_vec() },
+            Callee::Whole(op, rank) => {
+                Op::Whole { op: op.clone(), extents: values[..*rank].to_vec(), args: values[*rank..].to_vec() }
+            }
             Callee::Print(text) => Op::Print { text: text.clone(), values },
             Callee::Check(code, text) => {
                 Op::Check { holds: values[0], code: *code, text: text.clone(), values: values[1..].to_vec() }

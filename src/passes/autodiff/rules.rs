@@ -6,7 +6,9 @@ use super::emit::Emitter;
 use super::lines;
 use super::parts::inverse;
 use crate::diagnostics::{Code, Diagnostic};
-use crate::ir::{Binary, BlockFormat, Compare, DType, Inst, Op, Reduction, Region, Type, Unary, Value, control_ops, statement_ops};
+use crate::ir::{
+    Binary, BlockFormat, Compare, DType, Inst, Op, Reduction, Region, Type, Unary, Value, control_ops, statement_ops,
+};
 
 /// What `dy`, the cotangent of the result, contributes to one operand.
 pub fn cotangent(e: &Emitter, inst: &Inst, operand: usize, dy: Cotangent) -> Cotangent {
@@ -133,7 +135,13 @@ pub fn cotangent(e: &Emitter, inst: &Inst, operand: usize, dy: Cotangent) -> Cot
 }
 
 pub fn check_has_derivative(inst: &Inst) -> Result<(), Diagnostic> {
-    let error = || Diagnostic::error(Code::NOT_DIFFERENTIABLE, inst.span, "attention over a language model's cache has no derivative");
+    let error = || {
+        Diagnostic::error(
+            Code::NOT_DIFFERENTIABLE,
+            inst.span,
+            "attention over a language model's cache has no derivative",
+        )
+    };
     if inst.op == Op::PagedAttention { Err(error()) } else { Ok(()) }
 }
 

@@ -1,5 +1,6 @@
 //! Entries with pinned dimensions and bound parameters. Neither changes what a program computes, or how it fails.
 
+mod blocks;
 mod facts;
 mod refine;
 #[cfg(test)]
@@ -9,7 +10,8 @@ pub(super) use refine::refine;
 
 use super::names::{detach_entries, unknown_name};
 use crate::diagnostics::{Code, Diagnostic, Span};
-use crate::ir::{Dim, DimOp, FuncId, IRModule, Inst, Op, Port, Signature, Tensor, Type, Value};
+use crate::ir::{Builder, Dim, DimOp, FuncId, IRModule, Op, Port, Signature, Type};
+use crate::numerics::stored::Stored;
 use indexmap::{IndexMap, IndexSet};
 
 /// For each of a signature's dimensions, its size if it is pinned.
@@ -44,9 +46,9 @@ pub fn pin_dims(module: &mut IRModule, sizes: &[(String, i64)]) -> Result<(), Di
 }
 
 /// Turns the parameters of an entry that have these paths into constants, and pins the dimensions that their shapes
-/// fix. 16-bit floats for an `f32` parameter stay small, behind a cast.
+/// fix. What is stored in fewer bits stays small, behind the ops that widen it.
 /// It comes after [`super::differentiate`], and keeps every `FuncId`.
-pub fn bind(module: &mut IRModule, entry: FuncId, values: &[(String, Tensor)]) -> Result<(), Diagnostic> {
+pub fn bind(module: &mut IRModule, entry: FuncId, values: &[(String, Stored)]) -> Result<(), Diagnostic> {
     let function = module.function(entry);
     let Some(signature) = &function.signature else {
         return Err(Diagnostic::plain(format!("`{}` is not an entry", function.name)));
@@ -68,31 +70,34 @@ pub fn bind(module: &mut IRModule, entry: FuncId, values: &[(String, Tensor)]) -
 
     detach_entries(module);
     let function = &mut module.functions[entry.index()];
-    let define = |op, args, result| Inst { op, args, results: vec![result], regions: Vec::new(), span: Span::NONE };
-    let mut insts = Vec::new();
-    for (&param, tensor) in function.body.params.iter().zip(&tensors).filter_map(|(param, &it)| Some((param, it?))) {
-        let (op, dtype) = (Op::Const { value: tensor.clone() }, function.types[param.index()].dtype);
-        if tensor.dtype() == dtype {
-            insts.push(define(op, Vec::new(), param));
-        } else {
-            let stored = Value(function.types.len() as u32);
-            function.types.push(tensor.ty());
-            insts.extend([define(op, Vec::new(), stored), define(Op::Cast { dtype }, vec![stored], param)]);
+    let body = std::mem::take(&mut function.body.insts);
+    let params = function.body.params.clone();
+    let mut builder = Builder::extend(std::mem::take(function));
+    for (param, stored) in params.into_iter().zip(&tensors).filter_map(|(param, &it)| Some((param, it?))) {
+        let dtype = builder.ty(param).dtype;
+        let value = match stored {
+            Stored::Plain(tensor) => builder.constant(tensor.clone()),
+            Stored::Blocks(stored) => blocks::widened(&mut builder, stored),
+        };
+        if stored.dtype() != dtype {
+            builder.op(Op::Cast { dtype }, &[value])?;
         }
+        builder.region().insts.last_mut().expect("it has just been added").results = vec![param];
     }
-    function.body.insts.splice(0..0, insts);
+    builder.region().insts.extend(body);
+    *function = builder.into_function();
     remove_bound(&mut function.body.params, &tensors);
     function.signature.iter_mut().for_each(|signature| remove_bound(&mut signature.params, &tensors));
     pin(module, vec![(entry, sizes)])
 }
 
-fn remove_bound<T>(items: &mut Vec<T>, tensors: &[Option<&Tensor>]) {
+fn remove_bound<T>(items: &mut Vec<T>, tensors: &[Option<&Stored>]) {
     let mut tensors = tensors.iter();
     items.retain(|_| tensors.next().is_some_and(Option::is_none));
 }
 
 /// The sizes that the shapes of the tensors leave no choice about.
-fn solve(signature: &Signature, bound: &[(&Port, &Tensor)]) -> Sizes {
+fn solve(signature: &Signature, bound: &[(&Port, &Stored)]) -> Sizes {
     let mut equations: Vec<_> = bound.iter().flat_map(|(port, tensor)| port.shape.iter().zip(tensor.shape())).collect();
     // A name on its own has the first word, so that a mismatch is blamed on the expression.
     equations.sort_by_key(|(dim, _)| !matches!(dim, Dim::Name(_)));
@@ -131,7 +136,7 @@ fn invert(dim: &Dim, value: i64, sizes: &Sizes) -> Option<(usize, i64)> {
     invert(unknown, rest?, sizes)
 }
 
-fn check(signature: &Signature, port: &Port, tensor: &Tensor, sizes: &Sizes) -> Result<(), Diagnostic> {
+fn check(signature: &Signature, port: &Port, tensor: &Stored, sizes: &Sizes) -> Result<(), Diagnostic> {
     let Port { path, dtype, shape } = port;
     if !tensor.stands_for(*dtype) {
         return Err(error(Code::TYPE_MISMATCH, format!("`{path}` needs {dtype} elements, not {}", tensor.dtype())));

@@ -10,7 +10,7 @@ fn pinned(module: &IRModule, dims: &[(&str, i64)]) -> IRModule {
 }
 
 fn try_bind(module: &mut IRModule, values: &[(&str, Tensor)]) -> Result<(), Diagnostic> {
-    let values: Vec<_> = values.iter().map(|(path, tensor)| (path.to_string(), tensor.clone())).collect();
+    let values: Vec<_> = values.iter().map(|(path, tensor)| (path.to_string(), tensor.clone().into())).collect();
     bind(module, module.entry("f").unwrap(), &values)
 }
 

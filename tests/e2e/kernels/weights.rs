@@ -49,8 +49,10 @@ fn they_give_the_interpreters_bits_for_any_number_of_rows() {
     let (folder, binds) = prepared();
     let binds = Vec::from_iter(binds.iter().map(String::as_str));
     let result = |program: &std::path::Path, args: &[&str], n: &str, threads: &str| {
-        run(folder.command(program, &[args, &["--input", n, "--output", "out"]].concat()).env("MIND_NUM_THREADS", threads))
-            .succeeds();
+        run(folder
+            .command(program, &[args, &["--input", n, "--output", "out"]].concat())
+            .env("MIND_NUM_THREADS", threads))
+        .succeeds();
         folder.read("out/out0.npy")
     };
     let interpreted = [&["run", "case.mind", "--backend=interp"], &binds[..]].concat();

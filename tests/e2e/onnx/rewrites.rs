@@ -8,14 +8,23 @@ use crate::support::BACKENDS;
 #[track_caller]
 fn holds(folder: &crate::support::Folder, program: &str) {
     folder.write("use.mind", format!("import \"m.onnx\";\nfn main() {{ {program} }}"));
-    let printed = Vec::from_iter(BACKENDS.iter().map(|it| folder.mindc(&["run", "use.mind", "--backend", it]).succeeds()));
+    let printed =
+        Vec::from_iter(BACKENDS.iter().map(|it| folder.mindc(&["run", "use.mind", "--backend", it]).succeeds()));
     assert!(printed[0].starts_with("true\n") && printed.iter().all(|each| *each == printed[0]), "{printed:?}");
 }
 
 #[test]
 fn winograds_convolution_is_near_the_plain_one() {
     let cases = [
-        ("n 64 h w", "64 64 3 3", "pads=[1,1,1,1]", "[2, 64, 30, 9]", "[0, 2, 3, 1]", "[2, 3, 1, 0]", "padding=\"same\""),
+        (
+            "n 64 h w",
+            "64 64 3 3",
+            "pads=[1,1,1,1]",
+            "[2, 64, 30, 9]",
+            "[0, 2, 3, 1]",
+            "[2, 3, 1, 0]",
+            "padding=\"same\"",
+        ),
         ("n 64 t", "96 64 5", "dilations=[3]", "[1, 64, 101]", "[0, 2, 1]", "[2, 1, 0]", "dilations=3"),
     ];
     for (image, filter, attributes, shape, last, taps, arguments) in cases {
@@ -39,7 +48,9 @@ fn gelu_is_known_however_it_is_spelt() {
     let tanh = "a = Pow x 3.0\n b = Mul a 0.044715\n c = Add x b\n d = Mul c 0.7978846\n e = Tanh d\n f = Add e 1.0
         g = Mul x 0.5\n y = Mul g f";
     let ir = |layers: &str| {
-        saved(model(17, graph(&[port("x", 1, "n")], &nodes(layers), "y"))).mindc(&["m.onnx", "--emit=ir", "-o", "-"]).succeeds()
+        saved(model(17, graph(&[port("x", 1, "n")], &nodes(layers), "y")))
+            .mindc(&["m.onnx", "--emit=ir", "-o", "-"])
+            .succeeds()
     };
     assert!(ir(erf).contains("mind.gelu ") && ir(tanh).contains("mind.gelu_tanh "), "{}", ir(erf));
     assert!(!ir(&erf.replace("1.4142135", "1.414")).contains("gelu"));

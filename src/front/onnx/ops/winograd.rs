@@ -35,7 +35,8 @@ pub fn convolution(image: &Val, filter: &Val, sides: &[Side]) -> Result<Option<V
     let Some((tilings, features)) = choose(image, filter, sides) else { return Ok(None) };
     let rank = tilings.len();
     let width = FEATURES_AT_A_TIME.into_iter().find(|width| features % width == 0).unwrap_or(features);
-    let mut filter = stored(&filter.unmerge(rank + 1, &[int(features / width), int(width)])?.move_axis(rank + 1, rank)?)?;
+    let mut filter =
+        stored(&filter.unmerge(rank + 1, &[int(features / width), int(width)])?.move_axis(rank + 1, rank)?)?;
     let mut tiles = stored(image)?;
     // Each axis becomes its tiles and the phases of its dilation, and puts its points in front.
     for (nth, tiling) in tilings.iter().enumerate() {
@@ -81,7 +82,8 @@ fn choose<'a>(image: &Val, filter: &Val, sides: &'a [Side]) -> Option<(Vec<Tilin
             (pixels, tiles) = (pixels * positions, tiles * (positions / step).ceil() * dilation);
             points *= tiling.size() as f64;
         }
-        let trips = 3.0 * (points * (pairs * FAR_TRIP + tiles * lanes * NEAR_TRIP) + pixels * features as f64 * FAR_TRIP);
+        let trips =
+            3.0 * (points * (pairs * FAR_TRIP + tiles * lanes * NEAR_TRIP) + pixels * features as f64 * FAR_TRIP);
         (tiles * points * pairs + trips) / (pixels * pairs * taps.iter().product::<i64>() as f64)
     };
     let tiled = |points| Vec::from_iter(sides.iter().zip(taps).map(|(side, &taps)| Tiling { side, taps, points }));

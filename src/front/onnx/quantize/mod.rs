@@ -23,7 +23,12 @@ const INPUT: u32 = 11;
 const FIRST_VERSION_WITH_CONSTANTS: u64 = 4;
 
 /// Gives the new model in pieces. It has no external data.
-pub fn quantize(name: &str, contents: Bytes, request: &Request, files: &mut weights::Files) -> Result<(Vec<Bytes>, Report)> {
+pub fn quantize(
+    name: &str,
+    contents: Bytes,
+    request: &Request,
+    files: &mut weights::Files,
+) -> Result<(Vec<Bytes>, Report)> {
     let Model { graph, rest } = Model::decode(name, contents.clone())?;
     let opset = standard_opset(&rest.opsets)?.ok_or_else(|| invalid("the model does not say which opset it has"))?;
     if request.bits == Bits::Brain && opset < 13 {

@@ -65,7 +65,8 @@ impl Additions {
 }
 
 fn node(operator: &str, inputs: Vec<String>, outputs: Vec<String>, attributes: &[(&str, i64)]) -> proto::Node {
-    let integer = |&(name, int): &(&str, i64)| Attribute { name: name.into(), int, kind: Kind::Int as i32, ..<_>::default() };
+    let integer =
+        |&(name, int): &(&str, i64)| Attribute { name: name.into(), int, kind: Kind::Int as i32, ..<_>::default() };
     let attributes = attributes.iter().map(integer).collect();
     proto::Node { operator: operator.into(), inputs, outputs, attributes, ..<_>::default() }
 }
@@ -92,7 +93,8 @@ impl<'m> Weight<'m> {
         request: &Request,
         files: &mut weights::Files,
     ) -> Result<Option<Weight<'m>>> {
-        let is_wide = stored.element == FLOAT || (stored.element == FLOAT16 && matches!(request.bits, Bits::Eight | Bits::Four));
+        let is_wide =
+            stored.element == FLOAT || (stored.element == FLOAT16 && matches!(request.bits, Bits::Eight | Bits::Four));
         // The scales of a model that is quantized already are no weights.
         let is_scale = |&(_, node, _): &(usize, &proto::Node, usize)| {
             node.operator.contains("Quantize") || node.operator == "MatMulNBits"
@@ -111,7 +113,8 @@ impl<'m> Weight<'m> {
             (Bits::Four, Some(axis)) => self.nibbles(axis, additions, &mut error),
             (Bits::Eight | Bits::Four, _) => self.bytes(additions, &mut error),
         };
-        let bytes = [weights::size(self.stored) as usize, additions.tensors[first..].iter().map(|it| it.raw.len()).sum()];
+        let bytes =
+            [weights::size(self.stored) as usize, additions.tensors[first..].iter().map(|it| it.raw.len()).sum()];
         let (name, shape) = (self.stored.name.clone(), self.stored.shape.clone());
         Row { name, shape, stored: stored.into(), bytes, error: Some(error) }
     }
@@ -159,7 +162,8 @@ impl<'m> Weight<'m> {
             additions.node("DequantizeLinear", vec![codes, scales], real.clone(), &[("axis", axis as i64)]);
         } else {
             let along = [vec![shape[axis]], vec![1; shape.len() - 1 - axis]].concat();
-            let (scales, wide) = (additions.tensor(self.name("scale"), FLOAT, along, scales), additions.fresh(self.name("wide")));
+            let (scales, wide) =
+                (additions.tensor(self.name("scale"), FLOAT, along, scales), additions.fresh(self.name("wide")));
             let wide = additions.node("Cast", vec![codes], wide, &[("to", FLOAT.into())]);
             additions.node("Mul", vec![wide, scales], real.clone(), &[]);
         }
@@ -172,7 +176,8 @@ impl<'m> Weight<'m> {
     /// The axis of its columns, if it is the right side of products that `MatMulNBits` can stand for, and nothing else.
     fn column_axis(&self) -> Option<usize> {
         let axis = |reader: &Reader| {
-            let (_, node, _) = reader.filter(|&(_, node, position)| position == 1 && proto::is_standard(&node.domain))?;
+            let (_, node, _) =
+                reader.filter(|&(_, node, position)| position == 1 && proto::is_standard(&node.domain))?;
             let is_plain = ["alpha", "beta"].iter().all(|name| attribute(node, name).is_none_or(|it| it.float == 1.0));
             let fits = ["MatMul", "Gemm"].contains(&&*node.operator) && is_plain && !is_set(node, "transA");
             fits.then(|| usize::from(!is_set(node, "transB")))
@@ -189,7 +194,11 @@ impl<'m> Weight<'m> {
             let weight = |k: usize| if k < depth { self.values[column * across + k * down] } else { 0.0 };
             let (scale, own) = rounding::nibble_block(&std::array::from_fn(|nth| weight(block * BLOCK + nth)), error);
             codes.extend(own.chunks(2).map(|pair| pair[0] | pair[1] << 4));
-            if element == FLOAT { scales.extend(scale.to_f32().to_le_bytes()) } else { scales.extend(scale.to_le_bytes()) }
+            if element == FLOAT {
+                scales.extend(scale.to_f32().to_le_bytes())
+            } else {
+                scales.extend(scale.to_le_bytes())
+            }
         }
         let [columns, depth, blocks, block] = [columns, depth, blocks, BLOCK].map(|count| count as i64);
         let codes = additions.tensor(self.name("int4"), UINT8, vec![columns, blocks, block / 2], codes);
@@ -197,8 +206,14 @@ impl<'m> Weight<'m> {
         let attributes = [("K", depth), ("N", columns), ("bits", 4), ("block_size", block), ("accuracy_level", 4)];
         for &(index, old, _) in self.readers.iter().flatten() {
             let bias = old.inputs.get(2).filter(|bias| !bias.is_empty());
-            let outputs = if bias.is_some() { vec![additions.fresh(self.name("product"))] } else { old.outputs.clone() };
-            let product = node("MatMulNBits", vec![old.inputs[0].clone(), codes.clone(), scales.clone()], outputs.clone(), &attributes);
+            let outputs =
+                if bias.is_some() { vec![additions.fresh(self.name("product"))] } else { old.outputs.clone() };
+            let product = node(
+                "MatMulNBits",
+                vec![old.inputs[0].clone(), codes.clone(), scales.clone()],
+                outputs.clone(),
+                &attributes,
+            );
             let sum = bias.map(|bias| node("Add", [outputs, vec![bias.clone()]].concat(), old.outputs.clone(), &[]));
             let product = proto::Node { domain: MICROSOFT.into(), name: old.name.clone(), ..product };
             additions.replaced.insert(index, [product].into_iter().chain(sum).collect());

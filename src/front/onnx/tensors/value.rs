@@ -199,7 +199,7 @@ impl Val {
 
     /// A constant, in its carrier.
     pub fn tensor(&self) -> Option<Tensor> {
-        self.stored().map(|tensor| tensor.expanded_to(self.dtype()))
+        self.stored().map(|tensor| if tensor.dtype() == self.dtype() { tensor } else { tensor.widened() })
     }
 
     pub(super) fn stored(&self) -> Option<Tensor> {
