@@ -59,7 +59,12 @@ impl<'a> Finder<'a> {
             }
             Action::Update(nest, Destination::Fresh) if !nest.more.is_empty() => {
                 let whole = self.shapes.extents(step.results[0]).iter().zip(&nest.extents);
-                nest.long_axes(0..whole.take_while(|(all, own)| all == own).count())
+                let axes = nest.long_axes(0..whole.take_while(|(all, own)| all == own).count());
+                let is_plain = |place| {
+                    let indices = nest.load(place).map_or(&[][..], |(_, indices)| indices);
+                    axes.iter().all(|&axis| nest.plain_axis(indices[axis]) == Some(axis))
+                };
+                nest.places().into_iter().all(is_plain).then_some(axes)?
             }
             Action::Plain(_) | Action::Window(_) | Action::Stages { .. } => return None,
             Action::Product(_) | Action::Update(..) | Action::Bands(_) => return None,

@@ -4,6 +4,7 @@ mod artifacts;
 mod cli;
 mod defaults;
 mod executables;
+mod gguf;
 mod gradients;
 mod hosts;
 mod inputs;

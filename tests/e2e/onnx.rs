@@ -2,6 +2,7 @@
 
 mod models;
 mod operators;
+mod quantized;
 mod refusals;
 mod rewrites;
 mod writer;

@@ -14,6 +14,23 @@ pub fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
 
+/// Each is the flags of a build, and the emulator that it needs.
+fn machines() -> Vec<(&'static [&'static str], Option<&'static str>)> {
+    let mut machines: Vec<(&[&str], _)> = vec![(&["--backend=native"], None)];
+    if cfg!(feature = "llvm") {
+        machines.extend::<[(&[&str], _); 3]>([
+            (&[], None),
+            (&["--target=aarch64"], Some("qemu-aarch64")),
+            (&["--target=aarch64", "--cpu=neoverse-n1"], Some("qemu-aarch64")),
+        ]);
+    }
+    #[cfg(target_arch = "x86_64")]
+    if cfg!(feature = "llvm") && std::is_x86_feature_detected!("avx512vl") {
+        machines.extend::<[(&[&str], _); 2]>([(&["--cpu=x86-64-v3"], None), (&["--cpu=x86-64-v4"], None)]);
+    }
+    machines
+}
+
 pub struct Folder(tempfile::TempDir);
 
 impl Folder {
@@ -48,6 +65,20 @@ impl Folder {
 
     pub fn mindc(&self, args: &[&str]) -> Finished {
         run(&mut self.command(MINDC, args))
+    }
+
+    /// Asserts that executables for each kind of processor give the interpreter's first result, on 1 and 3 threads.
+    #[track_caller]
+    pub fn same_everywhere(&self, program: &[&str], inputs: &[&str]) {
+        self.mindc(&[&["run"], program, inputs, &["--backend=interp", "--output=wanted"]].concat()).succeeds();
+        for (flags, emulator) in machines() {
+            self.mindc(&[program, flags, &["-o", "case"]].concat()).succeeds();
+            let words = [emulator.as_slice(), &["./case"], inputs, &["--output", "got"]].concat();
+            for threads in ["1", "3"] {
+                run(self.command("env", &words).env("MIND_NUM_THREADS", threads)).succeeds();
+                assert!(self.read("got/out0.npy") == self.read("wanted/out0.npy"), "{flags:?}, {threads} threads");
+            }
+        }
     }
 }
 

@@ -15,6 +15,15 @@ pub struct Part {
 }
 
 impl Nest {
+    /// The axis whose position an index is.
+    pub fn plain_axis(&self, index: Index) -> Option<usize> {
+        match index {
+            Index::Whole(axis) => Some(axis),
+            Index::At(node) if let &Node::Axis(axis) = self.body.node(node) => Some(axis),
+            Index::At(_) => None,
+        }
+    }
+
     /// The same nest with other indices. `moved` gets each with the tensor and the axis that it is for, and each
     /// position that the body itself uses without them.
     pub fn reindexed(&self, moved: impl Fn(&mut BodyBuilder, Index, Option<(Value, usize)>) -> Index) -> Nest {
@@ -31,8 +40,15 @@ impl Nest {
                 }
                 Node::Load(tensor, indices) => {
                     let index = |(axis, &index): (usize, &Index)| {
-                        let copied = if let Index::At(node) = index { Index::At(new[node.index()]) } else { index };
-                        moved(&mut builder, copied, Some((*tensor, axis)))
+                        let load = Some((*tensor, axis));
+                        match (index, self.plain_axis(index)) {
+                            (Index::Whole(_), _) => moved(&mut builder, index, load),
+                            (Index::At(node), None) => moved(&mut builder, Index::At(new[node.index()]), load),
+                            (Index::At(_), Some(own)) => {
+                                let index = moved(&mut builder, Index::Whole(own), load);
+                                Index::At(builder.position(index))
+                            }
+                        }
                     };
                     let indices = indices.iter().enumerate().map(index).collect();
                     builder.node(Node::Load(*tensor, indices), *dtype)

@@ -1,4 +1,5 @@
 use super::*;
+use crate::ir::{Inst, Tensor};
 use crate::passes::testing::{after, compile, count_ops, int, outcome, ramp};
 
 fn sizes(sizes: &[(&str, i64)]) -> Vec<(String, i64)> {

@@ -1,6 +1,6 @@
 //! Products of bytes are exact with each of the instruction sets that take them differently.
 
-use crate::support::{Folder, run};
+use crate::support::Folder;
 
 /// `bytes(shape, salt)` is a quarter each of the two extremes, whose products would saturate 16 bits.
 const PRELUDE: &str = "
@@ -9,24 +9,6 @@ fn bytes(shape: Tensor<i64, [_]>, salt: i64) -> Tensor {
     where(draw < 256, draw, where(draw < 384, 255, 128) - salt as i32 % 2)
 }
 fn flat(x: Tensor) -> Tensor { reshape(x as f64, [-1]) }";
-
-/// Each is the flags of a build, and what runs it.
-fn machines() -> Vec<(&'static [&'static str], &'static [&'static str])> {
-    let mut machines: Vec<(&[&str], &[&str])> = vec![(&["--backend=native"], &[])];
-    if cfg!(feature = "llvm") {
-        machines.extend::<[(&[&str], &[&str]); 4]>([
-            (&[], &[]),
-            (&["--cpu=x86-64-v3"], &[]),
-            (&["--target=aarch64"], &["qemu-aarch64"]),
-            (&["--target=aarch64", "--cpu=neoverse-n1"], &["qemu-aarch64"]),
-        ]);
-    }
-    #[cfg(target_arch = "x86_64")]
-    if cfg!(feature = "llvm") && std::is_x86_feature_detected!("avx512vl") {
-        machines.push((&["--cpu=x86-64-v4"], &[]));
-    }
-    machines
-}
 
 /// `body` defines `results`, and may use `n` and the constants `w: i8[70, 150]` and `filter: i8[3, 3, 12, 40]`.
 #[track_caller]
@@ -38,19 +20,7 @@ fn check(body: &str) {
     ));
     folder.mindc(&["run", "case.mind", "--backend=interp", "--entry=weights", "--output=."]).succeeds();
     let program = ["case.mind", "--entry=f", "--bind=w=out0.npy", "--bind=filter=out1.npy"];
-    folder
-        .mindc(&[&["run"], &program[..], &["--backend=interp", "--input=n=23", "--output=wanted"]].concat())
-        .succeeds();
-    for (flags, emulator) in machines() {
-        folder.mindc(&[&program[..], flags, &["-o", "case"]].concat()).succeeds();
-        let words = [emulator, &["./case", "--input", "n=23", "--output", "got"]].concat();
-        let command = if emulator.is_empty() { folder.path("case") } else { words[0].into() };
-        for threads in ["1", "3"] {
-            run(folder.command(&command, &words[1..]).env("MIND_NUM_THREADS", threads)).succeeds();
-            assert!(folder.read("got/out0.npy") == folder.read("wanted/out0.npy"), "{flags:?}, {threads} threads");
-        }
-        folder.mindc(&["verify", "case"]).succeeds();
-    }
+    folder.same_everywhere(&program, &["--input=n=23"]);
 }
 
 #[test]

@@ -110,6 +110,28 @@ fn branches_and_loops_see_the_graph_around_them() {
     gives(&folder, &["--input=limit=1"], "[5]\n[14, 7]\n");
 }
 
+#[test]
+fn sequences_are_split_and_grown_by_a_loop() {
+    let body = graph(
+        &named("i on list"),
+        &nodes("row = Mul last i\n longer = SequenceInsert list row\n more = Identity on"),
+        "more longer",
+    );
+    let layers = [
+        nodes("parts = SplitToSequence x 2\n last = SequenceAt parts -1\n none = SequenceEmpty dtype=7"),
+        with_graphs("rows = Loop count true none", &[("body", body)]),
+        nodes("y = ConcatFromSequence rows axis=0"),
+    ];
+    let folder = saved(model(17, graph(&[port("x", 7, "4"), port("count", 7, "")], &layers.concat(), "y")));
+    gives(&folder, &["--input=x=[1,2,3,4]", "--input=count=3"], "[0, 0, 3, 4, 6, 8]\n");
+}
+
+#[test]
+fn nodes_may_be_out_of_order() {
+    let folder = saved(model(17, graph(&[port("x", 7, "1")], &nodes("y = Neg a\n a = Add x x"), "y")));
+    gives(&folder, &["--input=x=[2]"], "[-4]\n");
+}
+
 pub fn function(name: &str, lines: &str) -> Message {
     new().with(1, name).with(10, "local").with(4, "a").with(5, "b").with_all(7, nodes(lines))
 }

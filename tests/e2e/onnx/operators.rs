@@ -143,6 +143,7 @@ fn indexing() {
         ScatterND [[1,2],[3,4]] [[0,-1],[0,1]] [8,9] -> [[1,9],[3,4]]
         ScatterElements [1,2] [1,1] [3,4] reduction=mul -> [1,24]
         NonZero [[0,5],[6,0]] -> [[0,1],[1,0]]
+        Unique [3,1,3,2] sorted=0 -> [3,1,2] [0,1,3] [0,1,0,2] [2,1,1]
         Compress [1,2,3] [false,true] -> [2]
         TopK [2,1,3] [2] largest=0 -> [1,2] [1,0]",
     );
@@ -179,6 +180,9 @@ fn images() {
         GlobalAveragePool [[[[1.0,3.0]]]] -> [[[[2]]]]
         Resize [1.0,3.0] _ [2.0] mode=linear -> [1,1.5,2.5,3]
         NonMaxSuppression [[[0.0,0.0,2.0,2.0],[0.0,0.0,2.0,3.0],[5.0,5.0,6.0,6.0]]] [[[0.5,0.9,0.1]]] 9 0.5 -> [[0,0,1],[0,0,2]]
+        RoiAlign [[[[0.0,2.0],[4.0,6.0]]]] [[0.0,0.0,2.0,2.0]] [0] sampling_ratio=1 -> [[[[3]]]]
+        Col2Im [[[1.0,2.0],[10.0,20.0]]] [3] [2] -> [[[1,12,20]]]
+        MaxUnpool [[[5.0,7.0]]] [[[1,2]]] kernel_shape=[2] strides=[2] -> [[[0,5,7,0]]]
         Resize [1,2,3,4] _ _ [2] -> [1,3]
         GridSample [[[[1.0,3.0]]]] [[[[0.0,0.0],[1.0,0.0]]]] -> [[[[2,1.5]]]]",
     );
@@ -218,6 +222,9 @@ fn quantization_signals_and_other_domains() {
         com.microsoft:BiasGelu [0.5] [0.5] -> [0.8413447]
         com.microsoft:SkipLayerNormalization [[1.0,2.0]] [[0.0,3.0]] [1.0,2.0] epsilon=0.0 -> [[-1,2]]
         com.microsoft:MultiHeadAttention [[[0.0]]] [[[1.0],[1.0],[1.0]]] [[[2.0],[4.0],[9.0]]] _ [[1,1,0]] num_heads=1 -> [[[3]]]
+        com.microsoft:FusedConv [[[1.0,-2.0]]] [[[3.0]]] activation=Relu -> [[[3,0]]]
+        com.microsoft:GroupQueryAttention [[[0.0],[0.0]]] [[[1.0],[2.0]]] [[[2.0],[4.0]]] _ _ [1] 2 num_heads=1 kv_num_heads=1 -> [[[2],[3]]]
+        ai.onnx.ml:Imputer [[1.0,0.0]] imputed_value_floats=[7.0,8.0] -> [[1,8]]
         ai.onnx.ml:LinearClassifier [[1.0]] coefficients=[1.0,2.0] intercepts=[0.0,0.5] classlabels_ints=[7,8] -> [8] [[1,2.5]]
         ai.onnx.ml:LinearRegressor [[1.0,2.0]] coefficients=[3.0,4.0] intercepts=[1.0] -> [[12]]",
     );

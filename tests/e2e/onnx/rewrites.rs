@@ -25,6 +25,7 @@ fn winograds_convolution_is_near_the_plain_one() {
             "[2, 3, 1, 0]",
             "padding=\"same\"",
         ),
+        ("n 64 t", "64 64 5", "dilations=[2]", "[2, 64, 1500]", "[0, 2, 1]", "[2, 1, 0]", "dilations=2"),
         ("n 64 t", "96 64 5", "dilations=[3]", "[1, 64, 101]", "[0, 2, 1]", "[2, 1, 0]", "dilations=3"),
     ];
     for (image, filter, attributes, shape, last, taps, arguments) in cases {

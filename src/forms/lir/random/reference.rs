@@ -66,7 +66,7 @@ impl Frame<'_> {
                 (0..lanes).map(lane).collect()
             }
             Expr::Packed(op, ref args) => {
-                let words = |lane| Vec::from_iter(args.iter().map(|arg| self.get(*arg)[lane].bits as i32));
+                let words = |lane: usize| Vec::from_iter(args.iter().map(|arg| self.get(*arg)[lane].bits as i32));
                 (0..lanes).map(|lane| Scalar::int(ty.dtype, op.evaluate(&words(lane)).into())).collect()
             }
             Expr::Load(address) => self.load(ty, address, lanes),
