@@ -26,8 +26,9 @@ pub fn note(results: &[Value], dtypes: &[DType]) {
     };
     let owner = first.owner();
     if ops::attribute(owner, DTYPES).is_none() {
-        // SAFETY: the op and its context are alive, and whoever writes a module holds it exclusively.
-        let (mut op, context) = unsafe { (OperationRefMut::from_raw(owner.to_raw()), owner.context().to_ref()) };
+        let handle = owner.context();
+        // SAFETY: whoever writes a module holds it exclusively. The reference points into `handle`, which outlives it.
+        let (mut op, context) = unsafe { (OperationRefMut::from_raw(owner.to_raw()), handle.to_ref()) };
         op.set_attribute(DTYPES, names.to_attribute(context));
     }
 }

@@ -46,8 +46,9 @@ impl Style {
         let Ok(integer) = IntegerType::try_from(ty) else {
             let index = ty.is_index() && self == Style::Upstream;
             let mut floats = DType::ALL.into_iter().filter(|dtype| dtype.is_float());
-            // SAFETY: a context outlives its types.
-            let context = unsafe { ty.context().to_ref() };
+            let handle = ty.context();
+            // SAFETY: the reference points into `handle`, which outlives it.
+            let context = unsafe { handle.to_ref() };
             return index.then_some(DType::I64).or_else(|| floats.find(|&dtype| self.element(context, dtype) == ty));
         };
         match (integer.width(), integer.is_signless()) {

@@ -9,6 +9,7 @@ mod constants;
 mod demand;
 mod fuse;
 mod group;
+mod nests;
 mod panels;
 mod pieces;
 mod quads;

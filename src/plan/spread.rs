@@ -3,7 +3,7 @@
 //! One that would be stored whole is computed anew by each of its readers instead, so a reduction over a broadcast, and
 //! its derivative, take no more memory than their operands. One that stays inside a group is better computed once.
 
-use super::fuse::as_nest;
+use super::nests::as_nest;
 use crate::forms::plan::{Action, Block, Shapes};
 use crate::forms::structured::{Kind, Op, Region};
 use crate::ir::Value;

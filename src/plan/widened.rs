@@ -2,7 +2,7 @@
 //!
 //! Products and gathers compute them as they read them, so they never exist in memory.
 
-use super::fuse::as_nest;
+use super::nests::as_nest;
 use crate::forms::plan::{Nest, Shapes};
 use crate::forms::structured::{BodyBuilder, Function, Generic, Index, Integers, Kind, Node, Op, Region};
 use crate::ir::{Tensor, Value};
