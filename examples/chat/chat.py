@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Chats with SmolLM2-135M-Instruct, and prints each answer as it is written. The same seed gives the same answers anywhere."""
+"""Chats with SmolLM2-135M-Instruct, and prints each answer as it is written. A seed fixes the answers."""
 
 import argparse
 import sys

@@ -17,7 +17,9 @@ WIDTH, INNER, HEADS, SHARED, SIZE, LAYERS, WORDS = 64, 96, 4, 2, 16, 2, 40
 
 
 def mindc(*args):
-    return subprocess.run([os.environ.get("MINDC", "mindc"), *map(str, args)], check=True, capture_output=True, text=True).stdout
+    return subprocess.run(
+        [os.environ.get("MINDC", "mindc"), *map(str, args)], check=True, capture_output=True, text=True
+    ).stdout
 
 
 def finish(writer):
@@ -43,7 +45,16 @@ def test_blocks_mean_what_the_gguf_package_says(name, tmp_path):
     finish(writer)
     (tmp_path / "f.mind").write_text("pub fn f(w: Tensor<f32, [_, _]>) -> Tensor { w }")
     for flag in ("--input", "--bind"):
-        mindc("run", tmp_path / "f.mind", "--entry=f", flag, f"w={tmp_path}/w.gguf", "--backend=native", "--output", tmp_path)
+        mindc(
+            "run",
+            tmp_path / "f.mind",
+            "--entry=f",
+            flag,
+            f"w={tmp_path}/w.gguf",
+            "--backend=native",
+            "--output",
+            tmp_path,
+        )
         assert np.array_equal(np.load(tmp_path / "out0.npy"), gguf.dequantize(blocks, Type[name]))
 
 
@@ -72,11 +83,17 @@ def write_model(path, architecture, kind):
     for block in (f"blk.{number}." for number in range(LAYERS)):
         for name, rows in (layer | {"attn_output": WIDTH, "ffn_gate": INNER, "ffn_up": INNER}).items():
             shapes[f"{block}{name}.weight"] = (rows, WIDTH)
-        shapes |= {block + "ffn_down.weight": (WIDTH, INNER), block + "attn_norm.weight": (WIDTH,), block + "ffn_norm.weight": (WIDTH,)}
+        shapes |= {
+            block + "ffn_down.weight": (WIDTH, INNER),
+            block + "attn_norm.weight": (WIDTH,),
+            block + "ffn_norm.weight": (WIDTH,),
+        }
         shapes |= {f"{block}{name}.bias": (rows,) for name, rows in layer.items() if architecture == "qwen2"}
     weights = {}
     for name, shape in shapes.items():
-        own, values = (kind, rng.normal(0, 0.15, shape)) if len(shape) == 2 else (Type.F32, rng.uniform(0.5, 1.5, shape))
+        own, values = (
+            (kind, rng.normal(0, 0.15, shape)) if len(shape) == 2 else (Type.F32, rng.uniform(0.5, 1.5, shape))
+        )
         stored = gguf.quantize(values.astype(np.float32), own)
         writer.add_tensor(name, stored, raw_dtype=own)
         weights[name] = gguf.dequantize(stored, own).astype(float)
@@ -112,7 +129,10 @@ def plain_logits(w, architecture, tokens):
     return dense(norm(x, "output_norm"), "output" if "output.weight" in w else "token_embd")
 
 
-@pytest.mark.parametrize(("architecture", "kind", "tolerance"), [("llama", Type.F32, 1e-5), ("qwen2", Type.BF16, 3e-3), ("llama", Type.Q4_0, 0.05)])
+@pytest.mark.parametrize(
+    ("architecture", "kind", "tolerance"),
+    [("llama", Type.F32, 1e-5), ("qwen2", Type.BF16, 3e-3), ("llama", Type.Q4_0, 0.05)],
+)
 def test_a_model_is_right_and_its_logits_never_move(architecture, kind, tolerance, tmp_path):
     weights = write_model(tmp_path / "m.gguf", architecture, kind)
     model, tokens = mind.compile(tmp_path / "m.gguf"), np.random.default_rng(4).integers(0, WORDS, 230)
@@ -132,7 +152,10 @@ def test_a_model_is_right_and_its_logits_never_move(architecture, kind, toleranc
         model.logits([WORDS])
 
 
-@pytest.mark.parametrize(("bits", "kind", "most"), [("16", Type.F16, 3e-4), ("bf16", Type.BF16, 2e-3), ("8", Type.Q8_0, 6e-3), ("4", Type.Q4_0, 0.085)])
+@pytest.mark.parametrize(
+    ("bits", "kind", "most"),
+    [("16", Type.F16, 3e-4), ("bf16", Type.BF16, 2e-3), ("8", Type.Q8_0, 6e-3), ("4", Type.Q4_0, 0.085)],
+)
 def test_quantize_reports_the_error_of_what_it_writes(bits, kind, most, tmp_path):
     rng = np.random.default_rng(5)
     given = {"w": rng.normal(size=(40, 64)).astype(np.float32), "b": rng.normal(size=2000).astype(np.float32)}

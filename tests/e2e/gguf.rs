@@ -35,12 +35,9 @@ fn saved(file: impl AsRef<[u8]>) -> Folder {
 #[test]
 fn a_sampled_continuation_is_the_same_everywhere() {
     let (folder, program) = (saved(tiny_model().bytes()), ["m.gguf", "--entry=generate"]);
-    let inputs = [
-        "--input=tokens=[1,7,3,49,0,22,8,8,5,31,2,4,6]",
-        "--input=count=12",
-        "--input=temperature=0.9",
-        "--input=top_p=0.95",
-    ];
+    folder.write("prompt.mind", "[1, 7, 3, 49, 0, 22, 8, 8, 5, 31, 2, 4, 6] as i64");
+    folder.mindc(&["run", "prompt.mind", "--backend=interp", "--output=prompt.npy"]).succeeds();
+    let inputs = ["--input=tokens=prompt.npy", "--input=count=12", "--input=temperature=0.9", "--input=top_p=0.95"];
     folder.same_everywhere(&program, &[&inputs[..], &["--input=seed=1"]].concat());
     let written = |seed| folder.mindc(&[&["run", "--backend=native", seed], &program[..], &inputs].concat()).succeeds();
     assert_ne!(written("--input=seed=1"), written("--input=seed=2"));

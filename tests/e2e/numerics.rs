@@ -75,3 +75,9 @@ fn the_interpreter_refuses_an_impossible_allocation() {
         on_interpreter(source, &[n]).fails_with(&["error[E6004]", "case.mind:1:"]);
     }
 }
+
+#[test]
+fn the_root_of_a_negative_number_is_the_canonical_nan() {
+    let source = "pub fn f(n: i64) -> Tensor { sqrt(randn([n, 24], n)) }";
+    Folder::with_program(source).same_everywhere(&["case.mind", "--entry=f"], &["--input=n=5"]);
+}

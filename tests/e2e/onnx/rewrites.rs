@@ -53,6 +53,6 @@ fn gelu_is_known_however_it_is_spelt() {
             .mindc(&["m.onnx", "--emit=ir", "-o", "-"])
             .succeeds()
     };
-    assert!(ir(erf).contains("mind.gelu ") && ir(tanh).contains("mind.gelu_tanh "), "{}", ir(erf));
+    assert!(ir(erf).contains("mind.gelu(") && ir(tanh).contains("mind.gelu_tanh("), "{}", ir(erf));
     assert!(!ir(&erf.replace("1.4142135", "1.414")).contains("gelu"));
 }

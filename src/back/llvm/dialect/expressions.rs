@@ -19,7 +19,9 @@ impl<'c> FunctionWriter<'c, '_> {
             Expr::Copy(value) => self.read(*value),
             Expr::Prim(prim, args) => {
                 let values = self.read_all(args);
-                self.scalars(ty.lanes).prim(*prim, self.function.ty(args[args.len() - 1]).dtype, &values)
+                let value = self.scalars(ty.lanes).prim(*prim, self.function.ty(args[args.len() - 1]).dtype, &values);
+                // LLVM takes a root's NaN for any other, and would drop the selection of the canonical one.
+                if *prim == Prim::Sqrt { self.intrinsic("arithmetic.fence", &[value], self.ty(ty)) } else { value }
             }
             Expr::Packed(op, args) => {
                 let values = self.read_all(args);

@@ -59,7 +59,7 @@ impl<'c> FunctionWriter<'c, '_> {
         Type::vector(&[lanes], self.at.integer_type(bits))
     }
 
-    fn intrinsic(&self, name: &str, args: &[Value<'c>], result: Type<'c>) -> Value<'c> {
+    pub fn intrinsic(&self, name: &str, args: &[Value<'c>], result: Type<'c>) -> Value<'c> {
         let op = self.at.op("llvm.call_intrinsic", args).attr("intrin", &*format!("llvm.{name}"));
         op.segments(&[args.len(), 0]).attr("op_bundle_sizes", &[0i32; 0][..]).value(result)
     }

@@ -156,6 +156,11 @@ pub fn text(file: usize) -> &'static str {
     FILES[file].text
 }
 
+pub fn widens_halves(file: FileIndex) -> bool {
+    let FileIndex::Library(position) = file else { return false };
+    SOURCES[position].0.strip_prefix(PRELUDE).is_some_and(|name| WIDENING.contains(&name))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
@@ -185,9 +190,4 @@ mod tests {
         let mut names = BTreeSet::new();
         always_visible(true).for_each(|(.., header)| assert!(names.insert(header.name), "{}", header.name));
     }
-}
-
-pub fn widens_halves(file: FileIndex) -> bool {
-    let FileIndex::Library(position) = file else { return false };
-    SOURCES[position].0.strip_prefix(PRELUDE).is_some_and(|name| WIDENING.contains(&name))
 }

@@ -8,6 +8,7 @@ use crate::ir::{Op, PartialShape, Reduction, Size, partial};
 use std::rc::Rc;
 
 #[derive(Clone)]
+#[expect(clippy::large_enum_variant, reason = "each lies in an `Rc` of its own")]
 pub enum Sequence {
     /// The element type counts only while it is empty.
     Listed(Element, Vec<Val>),
