@@ -10,14 +10,23 @@ LIT := $(or $(MLIR_SYS_220_PREFIX),/usr/lib/llvm-22)/bin/lit
 DEMO := run examples/digits.mind --input data=examples/data/digits.csv
 SAMPLES := $(wildcard tests/frozen/* examples/*.mind examples/*.ir examples/mim/*.mim)
 
-.PHONY: demo build checked plugin test test-rust test-lit test-python test-without-llvm lint bench packages test-packages
+.PHONY: demo build wheel test-wheel checked plugin test test-rust test-lit test-python test-without-llvm lint bench packages test-packages
 .NOTPARALLEL:
 
 demo: build
 	"$(MINDC)" $(DEMO)
 
 build: packages
-	$(CARGO) build --release --locked
+	$(CARGO) build --release --locked --features linker
+
+# auditwheel finds the oldest glibc that will do.
+wheel: packages venv
+	rm -rf "$(TARGET)/wheels"
+	"$(VENV)/bin/maturin" build --release --compatibility linux --auditwheel skip --out "$(TARGET)/wheels"
+	PATH="$(VENV)/bin:$$PATH" auditwheel repair --wheel-dir dist "$(TARGET)"/wheels/*.whl
+
+test-wheel: wheel
+	scripts/check-wheel "$$(ls -t dist/*.whl | head -n 1)"
 
 # The dialect for `mlir-opt --load-dialect-plugin`. The debug profile shares its dependencies with test-without-llvm.
 # It is no cdylib, which would hide the C++ symbols by which MLIR tells traits apart.

@@ -47,9 +47,19 @@ mod dialect {
         if output("ninja", "--version").is_some() {
             config.generator("Ninja");
         }
+        config.define("MIND_LINKER", if cfg!(feature = "linker") { "ON" } else { "OFF" });
         let installed = config.define("LLVM_PREFIX", &prefix).define("MIND_OPS", write_ods()?).build();
         println!("cargo::rustc-link-search=native={}", installed.join("lib").display());
         println!("cargo::rustc-link-lib=static=MindDialect");
+        if cfg!(feature = "linker") {
+            if !prefix.join("lib/liblldELF.a").exists() {
+                return Err("lld's libraries are missing: install liblld-22-dev".into());
+            }
+            println!("cargo::rustc-link-search=native={}", prefix.join("lib").display());
+            ["ELF", "Wasm", "Common"].iter().for_each(|part| println!("cargo::rustc-link-lib=static=lld{part}"));
+            // A wheel may count on neither being installed.
+            ["zstd", "ffi"].iter().for_each(|name| println!("cargo::rustc-link-lib=static:-bundle={name}"));
+        }
         Ok(())
     }
 

@@ -85,7 +85,7 @@ pub fn reference(input: &[u8]) {
 }
 
 pub fn elf(input: &[u8]) {
-    open(if input.starts_with(b"!<arch>\n") { b"" } else { b"\x7fELF" }, input);
+    open(if input.starts_with(b"!<arch>\n") || input.starts_with(b"\0asm") { b"" } else { b"\x7fELF" }, input);
 }
 
 /// Tries the input as a literal, and as a file of each kind, for a matrix of each element type.

@@ -1,4 +1,13 @@
+import os
+import subprocess
+
 import pytest
+
+
+def mindc(*args):
+    return subprocess.run(
+        [os.environ.get("MINDC", "mindc"), *map(str, args)], check=True, capture_output=True, text=True
+    ).stdout
 
 
 @pytest.fixture(scope="session", autouse=True)

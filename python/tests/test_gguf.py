@@ -1,11 +1,9 @@
 """GGUF files and `mindc quantize`, beside the `gguf` package and NumPy."""
 
-import os
-import subprocess
-
 import gguf
 import numpy as np
 import pytest
+from conftest import mindc
 from safetensors.numpy import load_file, save_file
 
 import mind
@@ -14,12 +12,6 @@ Type = gguf.GGMLQuantizationType
 FACTORS = {"Q4_0": [0], "Q4_1": [0, 2], "Q5_0": [0], "Q5_1": [0, 2], "Q8_0": [0]}
 FACTORS |= {"Q2_K": [80, 82], "Q3_K": [108], "Q4_K": [0, 2], "Q5_K": [0, 2], "Q6_K": [208]}
 WIDTH, INNER, HEADS, SHARED, SIZE, LAYERS, WORDS = 64, 96, 4, 2, 16, 2, 40
-
-
-def mindc(*args):
-    return subprocess.run(
-        [os.environ.get("MINDC", "mindc"), *map(str, args)], check=True, capture_output=True, text=True
-    ).stdout
 
 
 def finish(writer):

@@ -16,6 +16,7 @@ mod summary;
 #[cfg(test)]
 mod tests;
 mod text;
+mod wasm;
 mod wire;
 
 pub use dot::dot;

@@ -66,7 +66,11 @@ pub fn is_artifact(name: &str, bytes: &[u8]) -> bool {
 }
 
 fn is_binary(bytes: &[u8]) -> bool {
-    bytes.starts_with(mic3::MAGIC) || bytes.starts_with(legacy::MAGIC) || elf::is_container(bytes)
+    bytes.starts_with(mic3::MAGIC) || bytes.starts_with(legacy::MAGIC) || is_machine_code(bytes)
+}
+
+fn is_machine_code(bytes: &[u8]) -> bool {
+    elf::is_container(bytes) || bytes.starts_with(super::wasm::MAGIC)
 }
 
 /// The first line that is neither blank nor a comment.
@@ -77,7 +81,7 @@ fn first_line(bytes: &[u8]) -> &[u8] {
 
 /// The artifacts in a file: one, unless a linker or an archiver has put several together.
 pub fn open(sources: &mut Sources, name: &str, bytes: Bytes) -> Parsed<Vec<Artifact>> {
-    let artifacts = if elf::is_container(&bytes) {
+    let artifacts = if is_machine_code(&bytes) {
         open_sections(name, &bytes)
     } else if bytes.starts_with(legacy::MAGIC) {
         legacy::Graph::from_binary(&bytes).map(|graph| vec![Artifact::legacy(name, "MIC-B", graph)])
@@ -100,7 +104,11 @@ fn in_file(name: &str, error: Diagnostic) -> Diagnostic {
 }
 
 fn open_sections(name: &str, file: &Bytes) -> Parsed<Vec<Artifact>> {
-    let (layout, sections) = elf::sections(file)?;
+    let (layout, sections) = if elf::is_container(file) {
+        elf::sections(file)?
+    } else {
+        (elf::Layout::Linked, vec![super::wasm::evidence(file)?])
+    };
     let mut artifacts = Vec::new();
     for mut section in sections {
         while !section.is_empty() {

@@ -11,7 +11,7 @@ use std::path::Path;
 pub fn build(session: &mut Session, file: &Path, args: &BuildArgs) -> Result<()> {
     let requests = args.requests().into_iter();
     let requests: Vec<_> =
-        requests.map(|(kind, path)| (kind, path.unwrap_or_else(|| kind.default_path(file)))).collect();
+        requests.map(|(kind, path)| (kind, path.unwrap_or_else(|| kind.default_path(file, &args.machine)))).collect();
     let asks_for = |wanted: Emit| requests.iter().any(|(kind, _)| *kind == wanted);
     check_usage(args, &requests);
     let selection = match requests[..] {
@@ -38,7 +38,7 @@ pub fn build(session: &mut Session, file: &Path, args: &BuildArgs) -> Result<()>
     let mut outputs = Vec::new();
     for (kind, path) in &requests {
         output::check_writable(path, &session.inputs)?;
-        kind.header_beside(path).map_or(Ok(()), |header| check_header(&header))?;
+        kind.files_beside(path, &args.machine).iter().try_for_each(|header| check_header(header))?;
         outputs.extend(session.emit(&compiled, *kind, path, &emission)?);
     }
     Ok(output::write(&outputs, &session.inputs)?)
@@ -51,6 +51,9 @@ fn check_usage(args: &BuildArgs, requests: &[(Emit, std::path::PathBuf)]) {
     let has_c_names = |(kind, _): &(Emit, _)| kind.is_library() || matches!(kind, Emit::Llvm | Emit::Asm);
     if args.prefix.is_some() && !requests.iter().any(has_c_names) {
         usage_error("`--prefix` names a library's functions: use it with `--emit=shared`, `static`, `obj` or `header`");
+    }
+    if args.prefix.is_some() && args.machine.is_wasm() {
+        usage_error("`--prefix` names C functions, and WebAssembly has none");
     }
     for (kind, path) in requests {
         if *kind == Emit::Exe && args.program.entries.len() > 1 {

@@ -4,6 +4,8 @@ mod args;
 mod build;
 mod inspect;
 mod keys;
+#[cfg(feature = "linker")]
+mod linker;
 mod opt;
 mod process;
 mod program;
@@ -28,6 +30,8 @@ use std::process::ExitCode;
 
 /// Runs the command line of this process.
 pub fn main() -> ExitCode {
+    #[cfg(feature = "linker")]
+    linker::run_if_asked();
     process::spare_address_space();
     driver::with_large_stack(|| {
         process::watch_stack();

@@ -6,7 +6,7 @@ use super::{Backend, Compiled, Machine, Result, Session, llvm, native_code};
 use crate::artifact::{self, Attestation, Draft, FileKind};
 use crate::back::native;
 use crate::cpu::runtime::Form;
-use crate::cpu::runtime::header;
+use crate::cpu::runtime::{header, javascript};
 use crate::diagnostics::{Diagnostic, Sources};
 use crate::forms::lir::Linkage;
 use crate::forms::structured::Places;
@@ -60,9 +60,14 @@ impl Emit {
         matches!(self, Emit::Shared | Emit::Static | Emit::Obj | Emit::Header)
     }
 
-    /// The header that is written with a library.
-    pub fn header_beside(self, library: &Path) -> Option<PathBuf> {
-        (matches!(self, Emit::Shared | Emit::Static) && !output::is_stream(library)).then(|| header_path(library))
+    /// What is written with a library: its header, or its loader and that one's types.
+    pub fn files_beside(self, library: &Path, machine: &Machine) -> Vec<PathBuf> {
+        match self {
+            _ if output::is_stream(library) => Vec::new(),
+            Emit::Shared if machine.is_wasm() => ["mjs", "d.mts"].map(|suffix| library.with_extension(suffix)).into(),
+            Emit::Shared | Emit::Static => vec![header_path(library)],
+            _ => Vec::new(),
+        }
     }
 
     fn file_kind(self) -> Option<FileKind> {
@@ -76,8 +81,9 @@ impl Emit {
     }
 
     /// Standard output for text, else a name like the input's in the current folder.
-    pub fn default_path(self, input: &Path) -> PathBuf {
-        let Some((prefix, suffix)) = self.affixes() else { return "-".into() };
+    pub fn default_path(self, input: &Path, machine: &Machine) -> PathBuf {
+        let Some(affixes) = self.affixes() else { return "-".into() };
+        let (prefix, suffix) = if machine.is_wasm() && self.file_kind().is_some() { ("", ".wasm") } else { affixes };
         let stem = input.file_stem().filter(|stem| *stem != "-").unwrap_or("out".as_ref());
         std::ffi::OsString::from_iter([prefix.as_ref(), stem, suffix.as_ref()]).into()
     }
@@ -121,6 +127,11 @@ impl Session<'_> {
     pub fn emit(&mut self, compiled: &Compiled, kind: Emit, path: &Path, emission: &Emission) -> Result<Vec<Output>> {
         let module = &compiled.module;
         let canonical = compiled.canonical.as_ref().unwrap_or(module);
+        if emission.machine.is_wasm() && matches!(kind, Emit::Static | Emit::Obj | Emit::Header) {
+            return Err(unavailable("WebAssembly has no C interface")
+                .help("use `--emit=shared`, which JavaScript calls")
+                .into());
+        }
         self.stage("emit", |session| {
             let draft = kind.file_kind().map(|kind| Draft::new(module, emission.attestation, kind));
             let copied = draft.as_ref().filter(|_| matches!(kind, Emit::Static | Emit::Obj));
@@ -137,13 +148,20 @@ impl Session<'_> {
                 _ if emission.machine.backend(kind == Emit::Exe)? == Backend::Native => session.emit_native(job)?,
                 _ => llvm::emit(session, job)?,
             };
-            let header = kind.header_beside(path).map(|path| Output::text(path, header::text(module, names)));
+            let beside = match &kind.files_beside(path, emission.machine)[..] {
+                [header] => vec![Output::text(header, header::text(module, names))],
+                [loader, types] => {
+                    vec![Output::text(loader, javascript::loader(path)), Output::text(types, javascript::types(module))]
+                }
+                _ => Vec::new(),
+            };
             let access = match kind {
+                _ if emission.machine.is_wasm() => Access::Data,
                 Emit::Exe => Access::Program,
                 Emit::Shared => Access::Library,
                 _ => Access::Data,
             };
-            Ok(header.into_iter().chain([main.with_access(access)]).collect())
+            Ok(beside.into_iter().chain([main.with_access(access)]).collect())
         })
     }
 
@@ -201,11 +219,12 @@ impl Session<'_> {
 
 /// The user names only the library, and may know nothing of the header that comes with it.
 pub fn check_header(path: &Path) -> std::result::Result<(), Diagnostic> {
-    let is_ours = |old: Vec<u8>| old.is_empty() || header::is_unedited(&String::from_utf8_lossy(&old));
-    if !path.is_file() || std::fs::read(path).is_ok_and(is_ours) {
+    let is_ours = |old: String| old.is_empty() || header::is_unedited(&old) || javascript::is_unedited(&old);
+    if !path.is_file() || std::fs::read(path).is_ok_and(|old| is_ours(String::from_utf8_lossy(&old).into())) {
         return Ok(());
     }
-    Err(Diagnostic::plain(format!("the library's header would overwrite {}", path.display()))
+    let what = if path.extension().is_some_and(|suffix| suffix == "h") { "header" } else { "JavaScript" };
+    Err(Diagnostic::plain(format!("the library's {what} would overwrite {}", path.display()))
         .note("mindc did not write that file, or it has been edited since")
         .help("choose another name for the library, or move that file away"))
 }

@@ -20,7 +20,7 @@ pub enum Backend {
 /// What code is made for, and by what.
 #[derive(Clone, Debug, clap::Args)]
 pub struct Machine {
-    /// `host`, `x86_64`, `aarch64` or an LLVM triple
+    /// `host`, `x86_64`, `aarch64`, `wasm32` or an LLVM triple
     #[arg(long, default_value = HOST)]
     pub target: String,
     /// The processor to generate code for, by its LLVM name (`znver4`, `neoverse-n1`)
@@ -38,6 +38,10 @@ impl Default for Machine {
 }
 
 impl Machine {
+    pub fn is_wasm(&self) -> bool {
+        self.target == crate::target::Arch::WASM_NAME
+    }
+
     /// What evidence names as the target. Every way of asking for a native image gives the same bytes.
     pub fn substrate(&self) -> &str {
         match self.backend {

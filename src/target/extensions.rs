@@ -91,6 +91,7 @@ impl Target {
         let known = match self.arch {
             Arch::X86_64 => X86_64,
             Arch::AArch64 => AARCH64,
+            Arch::Wasm32 => &[],
         };
         known.iter().enumerate().map(|(index, extension)| (1 << index, extension))
     }

@@ -12,6 +12,13 @@ pub enum Arch {
     X86_64,
     #[cfg_attr(not(feature = "llvm"), allow(dead_code, reason = "only LLVM compiles for it"))]
     AArch64,
+    #[cfg_attr(not(feature = "llvm"), allow(dead_code, reason = "only LLVM compiles for it"))]
+    Wasm32,
+}
+
+impl Arch {
+    /// As `--target` takes it.
+    pub const WASM_NAME: &str = "wasm32";
 }
 
 /// The instructions that every processor of a kind has. Only the code generators and the runtime's check ask for it.
@@ -23,6 +30,8 @@ pub enum Level {
     /// `x86-64-v4`.
     Avx512,
     Neon,
+    /// WebAssembly's vectors of 128 bits.
+    Simd128,
 }
 
 /// A processor. It never changes a result.
@@ -76,5 +85,14 @@ impl Target {
             mixed_signs: false,
             ..Target::AVX2.capabilities
         },
+    };
+
+    /// Engines map its vectors onto the host's registers. Its fused multiply-add is a call, which the loader may replace.
+    #[cfg(feature = "llvm")]
+    pub const WASM: Target = Target {
+        arch: Arch::Wasm32,
+        level: Level::Simd128,
+        extensions: Extensions::NONE,
+        capabilities: Capabilities { vector_registers: 16, threads: false, ..Target::NEON.capabilities },
     };
 }

@@ -23,3 +23,5 @@ mod outputs;
 mod scale;
 mod support;
 mod types;
+#[cfg(feature = "llvm")]
+mod wasm;

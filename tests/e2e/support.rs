@@ -14,19 +14,23 @@ pub fn repository(path: &str) -> PathBuf {
     Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
 }
 
-/// Each is the flags of a build, and the emulator that it needs.
-fn machines() -> Vec<(&'static [&'static str], Option<&'static str>)> {
-    let mut machines: Vec<(&[&str], _)> = vec![(&["--backend=native"], None)];
+/// The command that runs a WASI executable.
+pub const WASI: &[&str] = &["node", "--no-warnings", concat!(env!("CARGO_MANIFEST_DIR"), "/tests/e2e/wasm/wasi.mjs")];
+
+/// Each is the flags of a build, and the command that runs it.
+fn machines() -> Vec<[&'static [&'static str]; 2]> {
+    let mut machines: Vec<[&[&str]; 2]> = vec![[&["--backend=native"], &[]]];
     if cfg!(feature = "llvm") {
-        machines.extend::<[(&[&str], _); 3]>([
-            (&[], None),
-            (&["--target=aarch64"], Some("qemu-aarch64")),
-            (&["--target=aarch64", "--cpu=neoverse-n1"], Some("qemu-aarch64")),
+        machines.extend::<[[&[&str]; 2]; 4]>([
+            [&[], &[]],
+            [&["--target=aarch64"], &["qemu-aarch64"]],
+            [&["--target=aarch64", "--cpu=neoverse-n1"], &["qemu-aarch64"]],
+            [&["--target=wasm32"], WASI],
         ]);
     }
     #[cfg(target_arch = "x86_64")]
     if cfg!(feature = "llvm") && std::is_x86_feature_detected!("avx512vl") {
-        machines.extend::<[(&[&str], _); 2]>([(&["--cpu=x86-64-v3"], None), (&["--cpu=x86-64-v4"], None)]);
+        machines.extend::<[[&[&str]; 2]; 2]>([[&["--cpu=x86-64-v3"], &[]], [&["--cpu=x86-64-v4"], &[]]]);
     }
     machines
 }
@@ -71,9 +75,9 @@ impl Folder {
     #[track_caller]
     pub fn same_everywhere(&self, program: &[&str], inputs: &[&str]) {
         self.mindc(&[&["run"], program, inputs, &["--backend=interp", "--output=wanted"]].concat()).succeeds();
-        for (flags, emulator) in machines() {
+        for [flags, emulator] in machines() {
             self.mindc(&[program, flags, &["-o", "case"]].concat()).succeeds();
-            let words = [emulator.as_slice(), &["./case"], inputs, &["--output", "got"]].concat();
+            let words = [emulator, &["./case"], inputs, &["--output", "got"]].concat();
             for threads in ["1", "3"] {
                 run(self.command("env", &words).env("MIND_NUM_THREADS", threads)).succeeds();
                 assert!(self.read("got/out0.npy") == self.read("wanted/out0.npy"), "{flags:?}, {threads} threads");

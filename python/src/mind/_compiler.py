@@ -8,6 +8,7 @@ import os
 import platform
 import shutil
 import subprocess
+import sysconfig
 import warnings
 import zipfile
 from collections.abc import Iterator, Mapping, Sequence
@@ -84,7 +85,8 @@ def _csv_row(cells: Sequence[str]) -> str:
 
 
 def _find_mindc() -> str:
-    wanted = os.environ.get("MINDC") or "mindc"
+    # A wheel puts it among the scripts, which are not on PATH unless the environment has been activated.
+    wanted = os.environ.get("MINDC") or shutil.which("mindc", path=sysconfig.get_path("scripts")) or "mindc"
     if found := shutil.which(wanted):
         return found
     raise CompileError(f"`{wanted}` was not found: put mindc on PATH, or set MINDC to its path")

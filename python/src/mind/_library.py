@@ -22,7 +22,7 @@ class Function:
     """One entry of a library. A call releases the GIL, and several threads may call at once."""
 
     def __init__(self, image: Image, symbol: str, ignore_keys: Sequence[str]) -> None:
-        self._image = image
+        self._made_of = image, symbol, ignore_keys
         call, describe, result_shapes, self._last_error = (image.code[symbol + suffix] for suffix in SUFFIXES)
         describe.restype = self._last_error.restype = ctypes.c_char_p
         self._signature = signature = Signature(describe(), ignore_keys)
@@ -39,6 +39,9 @@ class Function:
 
     def __repr__(self) -> str:
         return f"<mind.Function {self._signature}>"
+
+    def __reduce__(self) -> tuple[type["Function"], tuple[Image, str, Sequence[str]]]:
+        return Function, self._made_of
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         """Gives an array, a NumPy scalar, a tuple of them, ``None``, or for a struct a dict by field path.
@@ -102,11 +105,12 @@ def _freeing(image: Image, symbol: str) -> Callable[[int], None]:
 class Library:
     """The entries of a compiled program, as ``library.name`` or ``library["name"]``.
 
-    A library with one entry can be called itself. ``os.fspath(library)`` is its file.
+    A library with one entry can be called itself. ``os.fspath(library)`` is its file. A pickle holds the machine
+    code, so it loads where there is neither that file nor a compiler.
     """
 
-    def __init__(self, path: Path, image: Image, ignore_keys: Sequence[str]) -> None:
-        self._path = path
+    def __init__(self, path: Path | None, image: Image, ignore_keys: Sequence[str]) -> None:
+        self._path, self._image, self._ignore_keys = path, image, ignore_keys
         functions = [Function(image, symbol, ignore_keys) for symbol in sorted(image.entries)]
         # A symbol starts with the library's prefix, which only the entry's own name shows.
         self._functions = {function._signature.name: function for function in functions}
@@ -115,7 +119,12 @@ class Library:
         return f"<mind.Library with {', '.join(self)}>"
 
     def __fspath__(self) -> str:
+        if self._path is None:
+            raise TypeError("a library that comes from a pickle has no file")
         return str(self._path)
+
+    def __reduce__(self) -> tuple[type["Library"], tuple[None, Image, Sequence[str]]]:
+        return Library, (None, self._image, self._ignore_keys)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._functions)

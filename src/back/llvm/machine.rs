@@ -9,6 +9,8 @@ use inkwell::targets::{self, CodeModel, InitializationConfig, RelocMode, TargetM
 
 /// What `x86-64-v3` and `x86-64-v4` add that kernels depend on.
 const V3: &str = "+avx2,+fma,+bmi,+bmi2";
+/// What every engine with vectors has.
+const WASM_FEATURES: &str = "+simd128,+sign-ext,+nontrapping-fptoint,+mutable-globals";
 const V4: &str = "+avx512f,+avx512bw,+avx512dq,+avx512vl,+avx512cd";
 
 #[derive(Clone, Debug)]
@@ -20,7 +22,7 @@ pub struct Machine {
 }
 
 impl Machine {
-    /// `target` is `host`, `x86_64`, `aarch64` or a triple, and `cpu` is LLVM's name of a processor, or `native`.
+    /// `target` is `host`, `x86_64`, `aarch64`, `wasm32` or a triple, and `cpu` is LLVM's name of a processor, or `native`.
     pub fn new(target: &str, cpu: Option<&str>) -> Result<Machine, Diagnostic> {
         static ONCE: std::sync::Once = std::sync::Once::new();
         ONCE.call_once(initialize_llvm);
@@ -32,6 +34,8 @@ impl Machine {
         // The host gets a level and no extensions, so that its executables run on its like. Only code that multiplies
         // bytes asks for more.
         let mut target = match (cpu.filter(|_| !is_native), arch) {
+            (Some(_), Arch::Wasm32) => return Err(unavailable("WebAssembly takes no `--cpu`")),
+            (None, Arch::Wasm32) => Target::WASM,
             (Some(cpu), _) => named_processor(arch, &triple, cpu)?,
             (None, Arch::X86_64) if is_native && host_has(V4) => Target::AVX512,
             (None, Arch::X86_64) => Target::AVX2,
@@ -56,7 +60,11 @@ impl Machine {
 
     /// Without a `function`, they allow only the instructions of the architecture's first version.
     pub fn function_attributes(&self, function: Option<&lir::Function>) -> Vec<(&str, String)> {
-        let Some(function) = function else { return vec![("target-cpu", self.first_processor().into())] };
+        if self.target.arch == Arch::Wasm32 {
+            return Vec::new();
+        }
+        let probes = ("probe-stack", "inline-asm".into());
+        let Some(function) = function else { return vec![("target-cpu", self.first_processor().into()), probes] };
         let mut attributes = vec![("target-cpu", self.level().into()), ("tune-cpu", self.tuning.clone())];
         let extensions = self.target.for_code(function.has_dot_products()).used_extensions();
         let features = Vec::from_iter(extensions.map(|extension| format!("+{}", extension.name)));
@@ -66,15 +74,18 @@ impl Machine {
         if self.target.level == Level::Avx512 {
             attributes.extend([("prefer-vector-width", "512".into()), ("min-legal-vector-width", "512".into())]);
         }
+        attributes.push(probes);
         attributes
     }
 
     pub fn code_generator(&self) -> TargetMachine {
         let triple = TargetTriple::create(&self.triple);
-        let target = targets::Target::from_triple(&triple).expect("both targets are initialised");
+        let target = targets::Target::from_triple(&triple).expect("all targets are initialised");
         let (level, processor) = (OptimizationLevel::Default, self.first_processor());
-        let machine = target.create_target_machine(&triple, processor, "", level, RelocMode::PIC, CodeModel::Small);
-        machine.expect("both targets generate code")
+        let (features, addresses) =
+            if self.target.arch == Arch::Wasm32 { (WASM_FEATURES, RelocMode::Static) } else { ("", RelocMode::PIC) };
+        let machine = target.create_target_machine(&triple, processor, features, level, addresses, CodeModel::Small);
+        machine.expect("all targets generate code")
     }
 
     /// With a processor's own name, LLVM could use instructions that the runtime does not check for.
@@ -82,7 +93,7 @@ impl Machine {
         match self.target.level {
             Level::Avx512 => "x86-64-v4",
             Level::Avx2 => "x86-64-v3",
-            Level::Neon => "generic",
+            Level::Neon | Level::Simd128 => "generic",
         }
     }
 
@@ -90,6 +101,7 @@ impl Machine {
         match self.target.arch {
             Arch::X86_64 => "x86-64",
             Arch::AArch64 => "generic",
+            Arch::Wasm32 => "mvp",
         }
     }
 }
@@ -97,6 +109,7 @@ impl Machine {
 fn initialize_llvm() {
     targets::Target::initialize_x86(&InitializationConfig::default());
     targets::Target::initialize_aarch64(&InitializationConfig::default());
+    targets::Target::initialize_webassembly(&InitializationConfig::default());
     // Kernels come in the order that suits the registers. LLVM's schedulers would undo that, and the one after register
     // allocation takes quadratic time. Addresses are reduced in strength already, which LLVM is slow to find out.
     // Shrink-wrapping in LLVM 22 may move a prologue to where r11 is live, though its stack probes overwrite that.
@@ -107,6 +120,9 @@ fn initialize_llvm() {
 }
 
 fn parse_target(target: &str) -> Result<(Arch, String), Diagnostic> {
+    if target == Arch::WASM_NAME {
+        return Ok((Arch::Wasm32, "wasm32-unknown-wasi".into()));
+    }
     let parts = Vec::from_iter(target.split('-'));
     let (arch, name) = match parts[0] {
         "x86_64" | "amd64" => (Some(Arch::X86_64), "x86_64"),
@@ -121,7 +137,7 @@ fn parse_target(target: &str) -> Result<(Arch, String), Diagnostic> {
     let supported = arch.zip(library).map(|(arch, library)| (arch, format!("{name}-unknown-linux-{library}")));
     supported.ok_or_else(|| {
         unavailable(format!("there is no back end for the target `{target}`"))
-            .note("the targets are `host`, `x86_64`, `aarch64`, and their Linux triples such as `aarch64-linux-gnu`")
+            .note("the targets are `host`, `x86_64`, `aarch64`, their Linux triples such as `aarch64-linux-gnu`, and `wasm32`")
     })
 }
 

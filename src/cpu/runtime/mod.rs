@@ -7,6 +7,7 @@ mod c_interface;
 mod compile;
 mod evidence;
 pub mod hosted;
+pub mod javascript;
 mod processor;
 pub mod stack;
 mod table;
@@ -45,7 +46,7 @@ pub fn link(
     evidence: Option<Vec<Bytes>>,
 ) -> Result<lir::Module, Diagnostic> {
     let Program { module, entries, .. } = program;
-    let generated = module.functions.len();
+    let (generated, is_wasm) = (module.functions.len(), target.arch == Arch::Wasm32);
     let source = Source::parse(&files(form, target.arch));
     let constants = constants(&module, &entries, target);
     let mut compiler = Compiler::new(&source, module, &constants);
@@ -59,10 +60,14 @@ pub fn link(
         compiler.texts.insert(name, words.join("\0") + "\0");
     }
     match (form, &entries[..]) {
-        (Form::Executable, [entry]) => wrappers::add_start(&mut compiler, entry),
+        (Form::Executable, [entry]) => wrappers::add_start(&mut compiler, entry, is_wasm),
         (Form::Executable, _) => {
             let message = format!("an executable has one entry, and this program has {}", entries.len());
             return Err(Diagnostic::plain(message).note("choose one with --entry"));
+        }
+        (Form::Library, _) if is_wasm => {
+            javascript::check(&entries)?;
+            wrappers::add_javascript_functions(&mut compiler, &entries);
         }
         (Form::Library, _) => {
             c_interface::check(&entries)?;
@@ -70,7 +75,9 @@ pub fn link(
         }
         (Form::Hosted, _) => entries.iter().for_each(|entry| wrappers::add_hosted(&mut compiler, entry)),
     }
-    if form != Form::Executable {
+    if is_wasm {
+        compiler.function_named(lir::SOFT_FMA);
+    } else if form != Form::Executable {
         wrappers::add_finalizer(&mut compiler);
     }
     let mut module = compiler.finish();
@@ -87,14 +94,22 @@ fn files(form: Form, arch: Arch) -> Vec<(&'static str, &'static str)> {
         ($($name:literal),*) => { vec![$(($name, include_str!(concat!("../../../runtime/", $name, ".mind")))),*] };
     }
     let common = files!["context", "memory", "threads", "balance", "tasks", "text", "float", "signature"];
-    let system = files!["platform/linux", "platform/limits"];
-    let arch = match arch {
-        Arch::X86_64 => files!["platform/x86_64"],
-        Arch::AArch64 => files!["platform/aarch64"],
+    let system = match arch {
+        Arch::X86_64 => files!["platform/linux", "platform/limits", "platform/x86_64"],
+        Arch::AArch64 => files!["platform/linux", "platform/limits", "platform/aarch64"],
+        Arch::Wasm32 => {
+            files!["platform/linux", "platform/bare", "platform/wasm32", "platform/pages", "platform/fused"]
+        }
+    };
+    let host = match (form, arch) {
+        (Form::Executable, Arch::Wasm32) => files!["platform/wasi"],
+        (Form::Executable, _) => files!["platform/bare"],
+        (_, Arch::Wasm32) => files!["platform/javascript"],
+        (Form::Library, _) => files!["platform/libc", "platform/c_caller"],
+        (Form::Hosted, _) => files!["platform/libc"],
     };
     let form = match form {
         Form::Executable => files![
-            "platform/bare",
             "executable/main",
             "executable/files",
             "executable/inputs",
@@ -104,10 +119,10 @@ fn files(form: Form, arch: Arch) -> Vec<(&'static str, &'static str)> {
             "executable/number",
             "executable/output"
         ],
-        Form::Library => files!["platform/libc", "library", "overlaps"],
-        Form::Hosted => files!["platform/libc", "hosted"],
+        Form::Library => files!["library", "overlaps"],
+        Form::Hosted => files!["hosted"],
     };
-    [common, system, arch, form].concat()
+    [common, system, host, form].concat()
 }
 
 /// What the runtime's source learns from the compiler.

@@ -23,6 +23,7 @@ pub fn refusal(target: &Target) -> String {
         Level::Avx512 => ("AVX-512 (x86-64-v4)", "x86-64-v3"),
         Level::Avx2 => ("AVX2 and FMA (x86-64-v3)", "x86-64-v3"),
         Level::Neon => ("NEON", "generic"),
+        Level::Simd128 => ("SIMD", "generic"),
     };
     let extensions: Vec<&str> = target.used_extensions().map(|extension| extension.name).collect();
     let mut text = format!("this program needs a processor with {level}");

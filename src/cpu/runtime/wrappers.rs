@@ -55,7 +55,7 @@ impl<'c, 'a> Wrapper<'c, 'a> {
             Self::spill_params(&mut self.builder, words);
             (words, "library_call")
         } else {
-            let words = self.call("allocate_args", &[i64::from(bytes).into()]);
+            let words = self.call("allocate_for_caller", &[i64::from(bytes).into()]);
             let is_there = self.builder.ne(words, 0);
             self.builder.if_then(is_there, |builder| Self::spill_params(builder, words));
             (words, "library_call_and_free")
@@ -85,11 +85,41 @@ fn add_table(compiler: &mut Compiler, entry: &Entry) -> GlobalRef {
     compiler.module.add_constant(table::encode(entry).into(), 8)
 }
 
-pub fn add_start(compiler: &mut Compiler, entry: &Entry) {
+pub fn add_start(compiler: &mut Compiler, entry: &Entry, is_wasi: bool) {
     let table = add_table(compiler, entry);
-    let mut start = Wrapper::new(compiler, "rt.start", &[DType::I64], None);
-    let args = [start.builder.param(0).into(), start.global(table), start.code_of(entry), start.string(&help(entry))];
-    compiler.module.start = Some(start.forward(Linkage::Internal, "executable_main", &args));
+    let (name, params, linkage) = if is_wasi {
+        ("_start", &[][..], Linkage::Exported)
+    } else {
+        ("rt.start", &[DType::I64][..], Linkage::Internal)
+    };
+    let mut start = Wrapper::new(compiler, name, params, None);
+    let stack = if is_wasi { start.call("initial_stack", &[]) } else { start.builder.param(0).into() };
+    let args = [stack, start.global(table), start.code_of(entry), start.string(&help(entry))];
+    compiler.module.start = Some(start.forward(linkage, "executable_main", &args)).filter(|_| !is_wasi);
+}
+
+/// What `runtime/loader.mjs` calls. An entry takes the address of its arguments, since engines limit their number.
+pub fn add_javascript_functions(compiler: &mut Compiler, entries: &[Entry]) {
+    for entry in entries {
+        let table = add_table(compiler, entry);
+        for (verb, runs) in [("call", true), ("shapes", false)] {
+            let mut own = Wrapper::new(compiler, &format!("js.{verb}.{}", entry.name), &[DType::I64], Some(DType::I32));
+            let args =
+                [own.global(table), own.builder.param(0).into(), if runs { own.code_of(entry) } else { 0.into() }];
+            own.forward(Linkage::Exported, "library_call", &args);
+        }
+    }
+    for (name, function) in [("js.allocate", "allocate_for_caller"), ("js.free", "library_free")] {
+        let own = Wrapper::new(compiler, name, &[DType::I64], Some(DType::I64));
+        let word = own.builder.param(0).into();
+        own.forward(Linkage::Exported, function, &[word]);
+    }
+    for dtype in [DType::F32, DType::F64] {
+        let mut probe = Builder::new(format!("js.fma.{dtype}"), &[dtype; 3], Some(dtype));
+        let result = probe.prim(Prim::Fma, &[0, 1, 2].map(|nth| probe.param(nth).into()));
+        probe.emit(Stmt::Return(Some(result)));
+        compiler.module.add_function(Function { linkage: Linkage::Exported, ..probe.finish() });
+    }
 }
 
 pub fn add_finalizer(compiler: &mut Compiler) {

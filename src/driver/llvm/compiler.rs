@@ -4,7 +4,7 @@ use super::stages::{Generated, Goal, Stages};
 use crate::back::llvm::codegen::{self, Binary, Generator, Jit};
 use crate::back::llvm::dialect::Data;
 use crate::back::llvm::{Machine, Pieces, exports};
-use crate::cpu::runtime::{Form, hosted};
+use crate::cpu::runtime::{Form, hosted, javascript};
 use crate::diagnostics::{Code, Diagnostic, RunError, Sources};
 use crate::driver::stages::Watch;
 use crate::driver::target::unavailable;
@@ -12,6 +12,7 @@ use crate::forms::structured::Places;
 use crate::forms::symbols::Names;
 use crate::ir::{IRModule, Signature, Tensor};
 use crate::mlir::{self, Session, dialect, ffi, linalg, session};
+use crate::target::Arch;
 use bytes::Bytes;
 use inkwell::targets::FileType;
 use melior::ir::Module;
@@ -70,6 +71,12 @@ impl Compiler<'_> {
         let (evidence, names) = packaging.map(|packaging| (packaging.evidence, packaging.names)).unzip();
         let (arch, names) = (self.machine.target.arch, names.unwrap_or_default());
         self.generate(Goal { form, data: Data::Detached, places: Places::Spelled, evidence }, |generator, generated| {
+            if arch == Arch::Wasm32 {
+                let (object, entries) = (self.emit(generator, FileType::Object)?, javascript::entries(self.module));
+                return session::timed(self.watch.timer, "link", || {
+                    codegen::wasm_module(object, &generated.constants, &entries)
+                });
+            }
             let mut exports = generated.exports;
             exports::rename(&generator.module, &mut exports, names)?;
             let entries = self.module.entries().map(|(_, function, _)| function.name.as_str());

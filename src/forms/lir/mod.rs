@@ -248,6 +248,9 @@ pub struct Function {
     pub cold: bool,
 }
 
+/// The runtime's function that stands in for a fused multiply-add of `f64`, where a target has none.
+pub const SOFT_FMA: &str = "rt.fused_multiply_add";
+
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub enum Contents {
     /// Read-only: these pieces, end to end. They may be gigabytes, so they are shared and not copied.

@@ -2,7 +2,7 @@
 
 use super::generator::{DEAD, Program, Recipe};
 use super::{compiler, has_llvm, setting};
-use crate::support::{Finished, Folder, repository, run};
+use crate::support::{Finished, Folder, WASI, repository, run};
 use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed, TestError, TestRunner};
 use std::cell::Cell;
@@ -17,7 +17,7 @@ fn every_way_to_run_a_program_gives_the_same_bits() {
         let reference = case.run("--backend=interp")?;
         let mut ways = vec!["--backend=interp --opt-ir BIND", "--backend=native", "--backend=native --opt-ir PIN"];
         if has_llvm() {
-            ways.extend(["--backend=llvm", "--backend=llvm PIN", "--target=aarch64"]);
+            ways.extend(["--backend=llvm", "--backend=llvm PIN", "--target=aarch64", "--target=wasm32"]);
         }
         ways.into_iter().try_for_each(|way| compare(&reference, &case.run(way)?).map_err(|why| format!("{way}: {why}")))
     });
@@ -174,9 +174,10 @@ impl Case {
         let mut flags = vec![file.to_string(), "--entry=f".into()];
         flags.extend(way.split(' ').filter(|flag| flag.starts_with("--")).map(String::from));
         flags.extend(if way.contains("PIN") { self.pins() } else { Vec::new() });
-        let mut command = if way.contains("aarch64") {
+        let mut command = if way.contains("--target") {
             succeeded(way, run(self.folder.command(compiler(), &["-o", "case"]).args(flags)))?;
-            self.folder.command("qemu-aarch64", &["case"])
+            let emulator = if way.contains("wasm32") { WASI } else { &["qemu-aarch64"] };
+            self.folder.command(emulator[0], &[&emulator[1..], &["case"]].concat())
         } else {
             let mut command = self.folder.command(compiler(), &["run"]);
             command.args(flags);

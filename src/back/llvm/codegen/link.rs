@@ -21,15 +21,23 @@ use std::process::{Child, Command, Stdio};
 /// What the loader, the C++ library and LLVM say when memory runs out.
 const MEMORY_COMPLAINTS: [&str; 4] = ["failed to map segment", "bad_alloc", "out of memory", "allocate memory"];
 
+const ELF: &[&str] = &["-flavor", "gnu", "-z", "noexecstack"];
+
 pub fn executable(object: &Pieces) -> Result<Pieces, Diagnostic> {
-    link(&["-static", "-z", "separate-code"], &[&Scratch::with(object)?])?.into_pieces()
+    link(ELF, &["-static", "-z", "separate-code"], &[&Scratch::with(object)?])?.into_pieces()
 }
 
 pub fn shared_library(object: &Pieces, arch: Arch) -> Result<Pieces, Diagnostic> {
     // An empty library stands in for the target's C library: only its name is recorded.
     let emulation = if arch == Arch::X86_64 { "elf_x86_64" } else { "aarch64linux" };
-    let libc = link(&["-shared", "-m", emulation, "--soname=libc.so.6"], &[&Scratch::with(&Pieces::of(MAGIC))?])?;
-    link(&["-shared", "-z", "now", "--hash-style=gnu"], &[&Scratch::with(object)?, &libc])?.into_pieces()
+    let libc = link(ELF, &["-shared", "-m", emulation, "--soname=libc.so.6"], &[&Scratch::with(&Pieces::of(MAGIC))?])?;
+    link(ELF, &["-shared", "-z", "now", "--hash-style=gnu"], &[&Scratch::with(object)?, &libc])?.into_pieces()
+}
+
+/// Its own data starts at `base`, and its stack follows.
+pub(super) fn wasm(object: &Pieces, base: u64) -> Result<Bytes, Diagnostic> {
+    let args = ["--no-entry", "--export-dynamic", "--no-stack-first", "--strip-all", &format!("--global-base={base}")];
+    link(&["-flavor", "wasm"], &args, &[&Scratch::with(object)?])?.into_bytes()
 }
 
 struct Scratch(File);
@@ -70,11 +78,11 @@ impl Scratch {
     }
 }
 
-fn link(args: &[&str], inputs: &[&Scratch]) -> Result<Scratch, Diagnostic> {
+fn link(flavor: &[&str], args: &[&str], inputs: &[&Scratch]) -> Result<Scratch, Diagnostic> {
     let (mut output, messages, linkers) = (Scratch::new()?, Scratch::new()?, linkers());
     for linker in &linkers {
         let cannot_run = |error| failure(format!("cannot run `{}`", linker.display()), error);
-        let mut child = match start(linker, args, inputs, &messages) {
+        let mut child = match start(linker, &[flavor, args].concat(), inputs, &messages) {
             Err(error) if error.kind() == io::ErrorKind::NotFound => continue,
             started => started.map_err(cannot_run)?,
         };
@@ -100,13 +108,14 @@ fn start(linker: &OsStr, args: &[&str], inputs: &[&Scratch], messages: &Scratch)
     let paths = inputs.iter().map(|input| input.pass_on()).collect::<io::Result<Vec<_>>>()?;
     let mut command = Command::new(linker);
     // One object gives threads nothing to share, and under a limit they may fail to start.
-    command.args(["-z", "noexecstack", "--threads=1", "-o", "-"]).args(args).args(paths);
+    command.args(args).args(["--threads=1", "-o", "-"]).args(paths);
     command.stdin(Stdio::null()).stdout(Stdio::piped()).stderr(messages.0.try_clone()?).spawn()
 }
 
 fn linkers() -> Vec<OsString> {
     match std::env::var_os("MIND_LINKER").filter(|linker| !linker.is_empty()) {
         Some(linker) => vec![linker],
+        None if cfg!(feature = "linker") => vec!["/proc/self/exe".into()],
         None => ["ld.lld-22", concat!(env!("MIND_LLVM_PREFIX"), "/bin/ld.lld"), "ld.lld"].map(Into::into).into(),
     }
 }

@@ -82,6 +82,7 @@ impl<'c> Writer<'c, '_> {
         match self.machine.target.arch {
             Arch::X86_64 => &X86_64,
             Arch::AArch64 => &AARCH64,
+            Arch::Wasm32 => unreachable!("WebAssembly needs none of these"),
         }
     }
 

@@ -19,7 +19,9 @@ impl<'c> FunctionWriter<'c, '_> {
             Expr::Copy(value) => self.read(*value),
             Expr::Prim(prim, args) => {
                 let values = self.read_all(args);
-                let value = self.scalars(ty.lanes).prim(*prim, self.function.ty(args[args.len() - 1]).dtype, &values);
+                let dtype = self.function.ty(args[args.len() - 1]).dtype;
+                let emulated = self.module.is_wasm().then(|| self.emulated(*prim, dtype, &values, ty)).flatten();
+                let value = emulated.unwrap_or_else(|| self.scalars(ty.lanes).prim(*prim, dtype, &values));
                 // LLVM takes a root's NaN for any other, and would drop the selection of the canonical one.
                 if *prim == Prim::Sqrt { self.intrinsic("arithmetic.fence", &[value], self.ty(ty)) } else { value }
             }
@@ -54,6 +56,9 @@ impl<'c> FunctionWriter<'c, '_> {
             Expr::Any(vector) => {
                 let vector = self.read(*vector);
                 self.at.op("llvm.intr.vector.reduce.or", &[vector]).value(self.ty(ty))
+            }
+            Expr::GlobalAddress(global) if let Some(address) = self.module.fixed_address(*global) => {
+                self.read(address as i64)
             }
             Expr::GlobalAddress(global) => {
                 let (symbol, offset) = self.module.place(*global);
@@ -98,6 +103,9 @@ impl<'c> FunctionWriter<'c, '_> {
         let base = self.read(address.base);
         let base = self.at.op("llvm.inttoptr", &[base]).value(self.module.pointer_type());
         let indexed = address.index.map_or(base, |(index, scale)| self.advance(base, index.into(), scale));
+        if self.module.is_wasm() && address.offset > 0 {
+            return self.displaced(indexed, address.offset);
+        }
         self.advance(indexed, i64::from(address.offset).into(), 1)
     }
 
@@ -187,7 +195,7 @@ impl<'c> FunctionWriter<'c, '_> {
         })
     }
 
-    fn splat(&mut self, value: Value<'c>, ty: Ty) -> Value<'c> {
+    pub fn splat(&mut self, value: Value<'c>, ty: Ty) -> Value<'c> {
         let first = self.pack(&[value], ty);
         if ty.lanes == 1 {
             return first;

@@ -8,7 +8,7 @@ use super::writer::Writer;
 use crate::forms::lir::{self, Callee, Operand, Stmt, Ty, Var};
 use crate::mlir::ops::{Cursor, Symbol, Value};
 use crate::numerics::Prim;
-use melior::ir::{Block, Region, RegionLike};
+use melior::ir::{Block, Region, RegionLike, Type};
 use rustc_hash::FxHashMap;
 
 pub(super) fn body<'c>(module: &Writer<'c, '_>, function: &lir::Function, params: &Parameters) -> Region<'c> {
@@ -39,6 +39,17 @@ pub(super) fn body<'c>(module: &Writer<'c, '_>, function: &lir::Function, params
     writer.region
 }
 
+/// Calls the function of this name, or else the first of `args`.
+pub(super) fn call<'c>(
+    at: Cursor<'c>,
+    name: Option<&str>,
+    args: &[Value<'c>],
+    result: Option<Type<'c>>,
+) -> Option<Value<'c>> {
+    let op = at.op("llvm.call", args).optional("callee", name.map(Symbol)).segments(&[args.len(), 0]);
+    op.attr("op_bundle_sizes", &[0i32; 0][..]).values(result.as_slice()).pop()
+}
+
 /// Whether a loop begins by comparing a variable with a constant end.
 fn has_known_end(body: &[Stmt]) -> bool {
     matches!(body.first().and_then(Stmt::as_prim), Some((_, Prim::Compare(_), [_, Operand::Const(..)])))
@@ -57,6 +68,14 @@ impl<'c> FunctionWriter<'c, '_> {
             }
             Stmt::Store(address, value) => self.store(address, *value, None),
             Stmt::StorePart(address, value, count) => self.store(address, *value, Some(*count)),
+            // WebAssembly has one float mode, and its engines choose their own order of instructions.
+            Stmt::Prefetch(_)
+            | Stmt::PrefetchFar(_)
+            | Stmt::Barrier(_)
+            | Stmt::Pause
+            | Stmt::SaveFloatMode(_)
+            | Stmt::LoadFloatMode(_)
+                if self.module.is_wasm() => {}
             Stmt::Prefetch(address) | Stmt::PrefetchFar(address) => {
                 let locality: i32 = if let Stmt::Prefetch(_) = stmt { 3 } else { 2 };
                 let pointer = self.pointer(address);
@@ -111,10 +130,8 @@ impl<'c> FunctionWriter<'c, '_> {
         }
     }
 
-    /// Calls the function of this name, or else the first of `args`.
     fn invoke(&mut self, name: Option<&str>, args: &[Value<'c>], returns: Option<Ty>, result: Option<Var>) {
-        let op = self.at.op("llvm.call", args).optional("callee", name.map(Symbol)).segments(&[args.len(), 0]);
-        let values = op.attr("op_bundle_sizes", &[0i32; 0][..]).values(returns.map(|ty| self.ty(ty)).as_slice());
+        let values = call(self.at, name, args, returns.map(|ty| self.ty(ty)));
         result.into_iter().zip(values).for_each(|(var, value)| self.assign(var, value));
     }
 

@@ -12,9 +12,12 @@ use mlir_sys::{
     MlirLLVMLinkage, MlirLLVMLinkage_MlirLLVMLinkageAppending as APPENDING,
     MlirLLVMLinkage_MlirLLVMLinkagePrivate as PRIVATE,
 };
+use rustc_hash::FxHashMap;
 
 /// The most bytes of a constant that always goes through LLVM.
 const MAX_INLINE: u64 = 4096;
+/// Nothing lies near the null pointer.
+const FIRST_ADDRESS: u64 = 1 << 16;
 
 /// A constant that the module declares, and that the object file or the JIT must define.
 pub struct Detached {
@@ -22,6 +25,8 @@ pub struct Detached {
     pub pieces: Vec<Bytes>,
     pub align: u32,
     pub section: Option<&'static str>,
+    /// In WebAssembly the code has this, and no symbol.
+    pub address: Option<u64>,
 }
 
 impl<'c> Writer<'c, '_> {
@@ -37,7 +42,8 @@ impl<'c> Writer<'c, '_> {
                     let op = self.global(&symbol, self.byte_array(0)?, EXTERNAL);
                     op.flag("constant", true).regions([Region::new()]).append();
                     let (pieces, align, section) = (pieces.clone(), global.align, global.section);
-                    detached.push(Detached { symbol, pieces, align, section });
+                    let address = self.addresses.get(&GlobalRef(index as u32)).copied();
+                    detached.push(Detached { symbol, pieces, align, section, address });
                 }
                 Contents::Constant(pieces) => {
                     self.constant(global, pieces)?;
@@ -59,6 +65,23 @@ impl<'c> Writer<'c, '_> {
             Contents::Inside(outer, offset) => (self.place(outer).0, offset),
             _ if self.is_detached(global) => (format!("mind.data.{}", reference.0), 0),
             _ => (global.name.clone(), 0),
+        }
+    }
+
+    pub(super) fn fixed_addresses(&self) -> FxHashMap<GlobalRef, u64> {
+        let (globals, mut end) = ((0..).map(GlobalRef).zip(&self.module.globals), FIRST_ADDRESS);
+        let place = |(reference, global): (GlobalRef, &Global)| {
+            let start = end.next_multiple_of(global.align.max(1).into());
+            end = start + global.size();
+            (reference, start)
+        };
+        globals.filter(|(_, global)| self.is_detached(global)).map(place).collect()
+    }
+
+    pub(super) fn fixed_address(&self, reference: GlobalRef) -> Option<u64> {
+        match self.module.global(reference).contents {
+            Contents::Inside(outer, offset) => Some(self.fixed_address(outer)? + offset),
+            _ => self.addresses.get(&reference).copied(),
         }
     }
 

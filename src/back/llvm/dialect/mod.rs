@@ -8,9 +8,11 @@ mod packed;
 mod parameters;
 mod values;
 mod variables;
+mod wasm;
 mod writer;
 
 pub use globals::Detached;
+pub use wasm::FUSED_FUNCTIONS;
 pub use writer::Data;
 
 use super::machine::Machine;
@@ -30,10 +32,18 @@ pub const LIMITS: lir::Limits = lir::Limits { once: 2500, repeated: 10_000, piec
 /// Gives the constants that the module only declares.
 pub fn write(at: Cursor, module: &lir::Module, machine: &Machine, data: Data) -> Result<Vec<Detached>, Diagnostic> {
     let no_unrolling = Attribute::parse(at.context, "#llvm.loop_annotation<unroll = <disable = true>>");
-    let writer = Writer { at, module, machine, data, no_unrolling: no_unrolling.expect("it is well formed") };
+    let (no_unrolling, addresses) = (no_unrolling.expect("it is well formed"), <_>::default());
+    let mut writer = Writer { at, module, machine, data, addresses, no_unrolling };
+    if writer.is_wasm() {
+        writer.addresses = writer.fixed_addresses();
+    }
     let detached = writer.globals()?;
     module.functions.iter().for_each(|function| writer.function(function));
-    writer.helpers();
+    if writer.is_wasm() {
+        writer.wasm_helpers()
+    } else {
+        writer.helpers()
+    }
     Ok(detached)
 }
 
@@ -43,7 +53,8 @@ impl Writer<'_, '_> {
         let result = function.result.map(|dtype| self.scalar_type(dtype));
         let op = self.declare(&function.name, function.linkage, &self.parameter_types(function, &params), result);
         if function.linkage == Linkage::Imported {
-            return op.regions([Region::new()]).append();
+            let origin = self.is_wasm().then(|| self.import_attributes(&function.name)).flatten();
+            return op.optional("passthrough", origin).regions([Region::new()]).append();
         }
         // `cold` tells the code generator to spend little time on it.
         let flags: &[&str] = if function.cold { &["cold"] } else { &[] };

@@ -1,8 +1,8 @@
 //! Operations on the bytes and halves of 32-bit lanes. LLVM finds few of these instructions for itself.
 
 use super::values::FunctionWriter;
-use crate::forms::lir::{Packed, Signs, Ty};
-use crate::ir::Scalar;
+use crate::forms::lir::{Operand, Packed, Signs, Ty};
+use crate::ir::{DType, Scalar};
 use crate::mlir::ops::Value;
 use crate::target::Arch;
 use melior::ir::{Type, ValueLike};
@@ -19,6 +19,7 @@ impl<'c> FunctionWriter<'c, '_> {
                 let [a, b] = both(bytes);
                 let name = match target.arch {
                     Arch::X86_64 => format!("x86.avx512.vpdpbusd.{}", 32 * u32::from(ty.lanes)),
+                    Arch::Wasm32 => return self.through_halves(signs, args[0], both(halves)),
                     Arch::AArch64 if !target.capabilities.dot_products => return self.widening(signs, args[0], [a, b]),
                     Arch::AArch64 => format!("aarch64.neon.{}dot", letter(signs)),
                 };
@@ -40,6 +41,18 @@ impl<'c> FunctionWriter<'c, '_> {
                 view(at.op("llvm.ashr", &[raised, eight]).value(halves), words)
             }
         }
+    }
+
+    /// WebAssembly's way: it multiplies halves, and adds pairs of those products.
+    fn through_halves(&mut self, signs: Signs, sum: Value<'c>, factors: [Value<'c>; 2]) -> Value<'c> {
+        let (at, words, halves) = (self.at, sum.r#type(), factors[0].r#type());
+        let eight = self.read(Operand::Const(Scalar::int(DType::I16, 8), 8));
+        let down = if signs == Signs::Signed { "llvm.ashr" } else { "llvm.lshr" };
+        let raised = factors.map(|factor| at.op("llvm.shl", &[factor, eight]).value(halves));
+        [raised, factors].into_iter().fold(sum, |sum, bytes| {
+            let widened = bytes.map(|factor| at.op(down, &[factor, eight]).value(halves));
+            at.op("llvm.add", &[sum, self.intrinsic("wasm.dot", &widened, words)]).value(words)
+        })
     }
 
     /// NEON's way without `sdot`. A product of two bytes of one sign fits 16 bits.

@@ -6,11 +6,13 @@ use crate::ir::DType;
 use crate::mlir::ffi;
 use crate::mlir::ops::{Cursor, List, NewOp, Symbol, ToAttribute, Value};
 use crate::mlir::scalar::{Level, ScalarWriter};
+use crate::target::Arch;
 use melior::dialect::llvm::r#type as llvm_type;
 use melior::ir::{Attribute, Type};
 pub use mlir_sys::{
     MlirLLVMLinkage_MlirLLVMLinkageExternal as EXTERNAL, MlirLLVMLinkage_MlirLLVMLinkageInternal as INTERNAL,
 };
+use rustc_hash::FxHashMap;
 
 /// Where constants of more than a few bytes go.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -26,10 +28,16 @@ pub struct Writer<'c, 'm> {
     pub module: &'m lir::Module,
     pub machine: &'m Machine,
     pub data: Data,
+    /// In WebAssembly, where each detached constant lies.
+    pub addresses: FxHashMap<lir::GlobalRef, u64>,
     pub no_unrolling: Attribute<'c>,
 }
 
 impl<'c> Writer<'c, '_> {
+    pub fn is_wasm(&self) -> bool {
+        self.machine.target.arch == Arch::Wasm32
+    }
+
     pub fn pointer_type(&self) -> Type<'c> {
         llvm_type::pointer(self.at.context, 0)
     }
@@ -57,7 +65,7 @@ impl<'c> Writer<'c, '_> {
         let context = self.at.context;
         let flags = flags.iter().chain(&["no-builtins"]).map(|flag| flag.to_attribute(context));
         let own = self.machine.function_attributes(function);
-        let pairs = own.iter().map(|(key, value)| (*key, &**value)).chain([("probe-stack", "inline-asm")]);
+        let pairs = own.iter().map(|(key, value)| (*key, &**value));
         List(flags.chain(pairs.map(|(key, value)| List([key, value]).to_attribute(context)))).to_attribute(context)
     }
 }

@@ -9,8 +9,9 @@
 //! | `atomic_load atomic_swap atomic_add compare_swap`, `pause()` | each gives the value that was there |
 //! | `call(address, ...)`, `call_on_stack(f, arg, top)`, `spawn(f, flags, arg, top, tid)` | as in [`lir::Stmt`] |
 //! | `save_float_mode(address)`, `load_float_mode(address)` | as in [`lir::Stmt`] |
-//! | `syscall(number, ...)`, `cpuid(leaf, register)`, `xcr0()` | as in [`lir::Expr`] |
+//! | `syscall(number, ...)`, `cpuid(leaf, register)`, `xcr0()` | as in [`lir::Expr`]. A platform with no kernel defines `system_call` |
 //! | `libc("name", ...)`, `libc_address("name", count)` | a function of libc, with so many parameters |
+//! | `imported("module.name", "iI:i", ...)` | an import of WebAssembly, with `i` for each `i32` and `I` for each `i64` |
 //! | `write(context, "text {NAME}", ...)` | `write_string` for the text, and `write_NAME` for each argument |
 
 use super::body::{Body, Value, layout_of};
@@ -18,6 +19,8 @@ use crate::forms::lir::{self, Address, Atomic, Callee, Operand, Stmt, Ty};
 use crate::ir::DType;
 use crate::numerics::Prim;
 use crate::syntax::ast::{Expr, ExprKind};
+
+const SYSTEM_CALL: &str = "system_call";
 
 /// The text of a name or a string.
 fn spelling(expr: &Expr) -> &str {
@@ -62,6 +65,15 @@ impl<'a> Body<'_, 'a> {
                 self.write(context, spelling(text), &args);
                 0.into()
             }
+            ("imported", [function, types, args @ ..]) => {
+                let args = self.words(args);
+                self.imported(spelling(function), spelling(types), &args).into()
+            }
+            ("syscall", _) if self.compiler.source.kind(SYSTEM_CALL).is_some() => {
+                let mut args = self.words(args);
+                args.resize(self.compiler.source.function(SYSTEM_CALL).params.len(), 0.into());
+                self.call_own(SYSTEM_CALL, &args)
+            }
             ("libc" | "libc_address" | "call_on_stack" | "spawn", [function, args @ ..]) => {
                 let args = self.words(args);
                 self.on_function(name, spelling(function), &args).into()
@@ -102,6 +114,18 @@ impl<'a> Body<'_, 'a> {
         }
     }
 
+    fn imported(&mut self, name: &str, types: &str, args: &[Operand]) -> Operand {
+        let dtype = |letter| if letter == 'I' { DType::I64 } else { DType::I32 };
+        let (params, result) = types.split_once(':').expect("a colon comes before the result");
+        let (params, result) = (Vec::from_iter(params.chars().map(dtype)), result.chars().next().map(dtype));
+        assert_eq!(params.len(), args.len(), "the arguments of `{name}`");
+        let args = Vec::from_iter(
+            args.iter().zip(&params).map(|(&arg, &dtype)| self.builder.prim(Prim::Convert(dtype), &[arg])),
+        );
+        let result = self.builder.call(self.compiler.import(name, &params, result), &args, result);
+        result.map_or(0.into(), |result| self.builder.prim(Prim::Convert(DType::I64), &[result]))
+    }
+
     fn write(&mut self, context: Operand, text: &str, args: &[Operand]) {
         let placeholder = split_placeholder(text);
         let literal = placeholder.map_or(text, |(before, ..)| before);
@@ -123,11 +147,12 @@ impl<'a> Body<'_, 'a> {
     fn on_function(&mut self, name: &str, function: &str, args: &[Operand]) -> Operand {
         match (name, args) {
             ("libc", _) => {
-                let function = self.compiler.import(function, args.len());
+                let function = self.compiler.import(function, &vec![DType::I64; args.len()], Some(DType::I64));
                 self.invoke(Callee::Direct(function), args)
             }
             ("libc_address", &[count]) => {
-                let function = self.compiler.import(function, constant(count) as usize);
+                let function =
+                    self.compiler.import(function, &vec![DType::I64; constant(count) as usize], Some(DType::I64));
                 self.assign(lir::Expr::FunctionAddress(function))
             }
             ("call_on_stack", &[arg, top]) => {

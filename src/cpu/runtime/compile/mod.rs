@@ -109,6 +109,11 @@ impl<'a> Compiler<'a> {
         })
     }
 
+    /// By the name that it has in the module.
+    pub fn function_named(&mut self, name: &str) -> FuncRef {
+        self.function(name.strip_prefix(PREFIX).expect("it is the runtime's"))
+    }
+
     /// Text that ends in a zero byte.
     pub fn string(&mut self, text: &str) -> GlobalRef {
         *self.strings.entry(text.into()).or_insert_with(|| self.module.add_constant(format!("{text}\0").into(), 1))
@@ -126,9 +131,9 @@ impl<'a> Compiler<'a> {
         self.module
     }
 
-    fn import(&mut self, name: &str, param_count: usize) -> FuncRef {
+    fn import(&mut self, name: &str, params: &[DType], result: Option<DType>) -> FuncRef {
         *self.imports.entry(name.into()).or_insert_with(|| {
-            let function = lir::Builder::new(name, &vec![DType::I64; param_count], Some(DType::I64)).finish();
+            let function = lir::Builder::new(name, params, result).finish();
             self.module.add_function(lir::Function { linkage: Linkage::Imported, ..function })
         })
     }
