@@ -16,8 +16,6 @@ RUN make build
 CMD ["make", "test"]
 
 FROM ${BASE_IMAGE} AS mindc
-RUN --mount=source=scripts/install-packages,target=/tmp/install-packages \
-    /tmp/install-packages link && apt-get clean && rm -rf /var/lib/apt/lists/*
 COPY --from=dev /src/target/release/mindc /usr/local/bin/
 COPY --from=dev /src/examples /usr/local/share/mindc/examples
 COPY LICENSE /usr/local/share/mindc/

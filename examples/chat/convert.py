@@ -30,7 +30,7 @@ def write_floats(file: Path) -> None:
     writer.add_float32("llama.rope.freq_base", settings["rope_theta"])
     names = gguf.TensorNameMap(gguf.MODEL_ARCH.LLAMA, settings["num_hidden_layers"])
     size = settings["hidden_size"] // settings["num_attention_heads"]
-    for key, stored in sorted(safetensors.deserialize(checkpoint.read_bytes())):
+    for key, stored in sorted(safetensors.deserialize(checkpoint.read_bytes())):  # type: ignore[no-untyped-call]
         raw = np.frombuffer(stored["data"], np.uint8)
         weight = gguf.dequantize(raw, gguf.GGMLQuantizationType[stored["dtype"]]).reshape(stored["shape"])
         if ".q_proj." in key or ".k_proj." in key:

@@ -16,7 +16,8 @@ assert.deepEqual(net.head({ x: vector(5, 6n, 7), count: 2 }), [
 assert.deepEqual(lines, ["of 3 it takes 2"]);
 assert.deepEqual(Object.keys(net.flat({ n: 300 })), ["slope", "offset"]);
 
-assert.throws(() => net.apply({ ...line, x: vector(1, 2) }), /`x` needs shape \[3\], but has \[2\]/);
+assert.deepEqual(net.spare({ long: vector(1, 2, 3), short: vector(4) }).data, BigInt64Array.of(1n));
+assert.throws(() => net.spare({ long: vector(1, 2, 3), short: vector(4, 5) }), /`short` needs shape \[1\], but has \[2\]/);
 assert.throws(() => net.apply({ ...line, x: { data: [1], shape: [3] } }), /as many elements/);
 assert.throws(() => net.apply({ ...line, x: vector(1, 2, 1e39) }), /cannot hold 1e\+39/);
 assert.throws(() => net.apply({ ...line, y: 1 }), /no parameter `y`/);

@@ -60,9 +60,14 @@ impl Tiles {
     /// Three quarters of the registers hold sums.
     pub fn new(target: &Capabilities, columns: Option<i64>, quads: Quads, ranges: [ByteRange; 2]) -> Tiles {
         let ty = Ty { dtype: DType::I32, lanes: (target.vector_bytes / 4) as u8 };
-        let panels = (target.vector_registers * target.vector_bytes / 8) as i64 / PANEL_ROW;
+        let fitting = (target.vector_registers * target.vector_bytes / 8) as i64 / PANEL_ROW;
+        let panels = fitting.max(1);
         let all = columns.map(|columns| (columns as u64).div_ceil(PANEL_COLUMNS as u64) as i64);
-        let height = if all.is_some_and(|all| 2 * all <= panels) { 8 } else { 6 };
+        let height = match fitting {
+            0 => 2,
+            _ if all.is_some_and(|all| 2 * all <= panels) => 8,
+            _ => 6,
+        };
         let last_panels = if panels == 1 { Some(0) } else { all.map(|all| all % panels) };
         let is_wide = all.is_none_or(|all| all >= panels);
         Tiles { height, panels, last_panels, is_wide, ty, quads, ranges, has_excess: false }
@@ -76,7 +81,7 @@ impl Tiles {
     pub fn call(self, b: &mut Builder, unit: &Unit, arguments: Arguments) {
         call(b, unit, "byte_tiles".into(), arguments, |b, args| {
             let row = b.copy(0);
-            for height in [self.height].into_iter().chain(LOW_TILES) {
+            for height in [self.height].into_iter().chain(LOW_TILES.into_iter().filter(|&low| low < self.height)) {
                 b.repeat(|b| {
                     let end = b.add(row, height);
                     let fits = b.le(end, args.rows);
