@@ -1,6 +1,7 @@
 """From Python values to arrays that compiled code can read."""
 
 import dataclasses
+import sys
 from collections.abc import Iterator, Mapping
 from typing import Any
 
@@ -31,7 +32,8 @@ DTYPES: dict[str, np.dtype[Any]] = {
 
 def as_array(value: Any) -> Array:
     """A view of the value where it has one to offer, through DLPack or the buffer protocol."""
-    if isinstance(value, np.ma.MaskedArray) and np.ma.getmaskarray(value).any():
+    # To name `np.ma` would import it, which takes longer than loading a library.
+    if "numpy.ma" in sys.modules and isinstance(value, np.ma.MaskedArray) and np.ma.getmaskarray(value).any():
         raise ValueError("a masked array has holes: fill them first")
     if isinstance(value, np.ndarray):
         return shared(value)
