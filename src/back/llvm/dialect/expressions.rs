@@ -9,7 +9,7 @@ use crate::mlir::ops::Value;
 use crate::numerics::Prim;
 use melior::dialect::llvm::r#type as llvm_type;
 use melior::ir::attribute::DenseElementsAttribute;
-use melior::ir::{Attribute, Type, ValueLike};
+use melior::ir::{Attribute, Type};
 
 const SEQUENTIALLY_CONSISTENT: i64 = 7;
 
@@ -181,27 +181,6 @@ impl<'c> FunctionWriter<'c, '_> {
         let (from, count) = (self.function.ty(count).dtype, self.read(count));
         let count = self.splat(self.scalars(1).prim(Prim::Convert(dtype), from, &[count]), ty);
         self.scalars(ty.lanes).prim(Prim::Compare(Compare::Lt), dtype, &[numbers, count])
-    }
-
-    /// A vector whose first lanes are these.
-    fn pack(&mut self, values: &[Value<'c>], ty: Ty) -> Value<'c> {
-        if ty.lanes == 1 {
-            return values[0];
-        }
-        let start = self.at.op("llvm.mlir.poison", &[]).value(self.ty(ty));
-        (0i64..).zip(values).fold(start, |vector, (lane, &value)| {
-            let lane = self.read(lane);
-            self.at.op("llvm.insertelement", &[vector, value, lane]).value(vector.r#type())
-        })
-    }
-
-    pub fn splat(&mut self, value: Value<'c>, ty: Ty) -> Value<'c> {
-        let first = self.pack(&[value], ty);
-        if ty.lanes == 1 {
-            return first;
-        }
-        let mask = vec![0i32; ty.lanes.into()];
-        self.at.op("llvm.shufflevector", &[first, first]).attr("mask", &*mask).value(first.r#type())
     }
 
     fn atomic(&mut self, atomic: Atomic, address: Operand) -> Value<'c> {

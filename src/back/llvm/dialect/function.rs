@@ -2,13 +2,13 @@
 
 use super::assembly::{self, CALL_ON_STACK, SPAWN};
 use super::parameters::Parameters;
-use super::values::{Flow, FunctionWriter, Home, Label, OpenLoop};
+use super::values::{Flow, FunctionWriter, Home, Label, OpenLoop, call};
 use super::variables;
 use super::writer::Writer;
 use crate::forms::lir::{self, Callee, Operand, Stmt, Ty, Var};
-use crate::mlir::ops::{Cursor, Symbol, Value};
+use crate::mlir::ops::{Cursor, Value};
 use crate::numerics::Prim;
-use melior::ir::{Block, Region, RegionLike, Type};
+use melior::ir::{Block, Region, RegionLike};
 use rustc_hash::FxHashMap;
 
 pub(super) fn body<'c>(module: &Writer<'c, '_>, function: &lir::Function, params: &Parameters) -> Region<'c> {
@@ -37,17 +37,6 @@ pub(super) fn body<'c>(module: &Writer<'c, '_>, function: &lir::Function, params
     }
     entry.op("llvm.br", &[]).successors(&[&first]).append();
     writer.region
-}
-
-/// Calls the function of this name, or else the first of `args`.
-pub(super) fn call<'c>(
-    at: Cursor<'c>,
-    name: Option<&str>,
-    args: &[Value<'c>],
-    result: Option<Type<'c>>,
-) -> Option<Value<'c>> {
-    let op = at.op("llvm.call", args).optional("callee", name.map(Symbol)).segments(&[args.len(), 0]);
-    op.attr("op_bundle_sizes", &[0i32; 0][..]).values(result.as_slice()).pop()
 }
 
 /// Whether a loop begins by comparing a variable with a constant end.

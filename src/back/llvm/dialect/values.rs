@@ -3,7 +3,7 @@
 use super::writer::Writer;
 use crate::forms::lir::{self, Operand, Ty, Var};
 use crate::ir::Scalar;
-use crate::mlir::ops::{Cursor, Value};
+use crate::mlir::ops::{Cursor, Symbol, Value};
 use crate::mlir::scalar::{Level, ScalarWriter};
 use melior::ir::{Block, Region, Type, ValueLike};
 use rustc_hash::FxHashMap;
@@ -97,6 +97,27 @@ impl<'c> FunctionWriter<'c, '_> {
         operands.iter().map(|&operand| self.read(operand)).collect()
     }
 
+    /// A vector whose first lanes are these.
+    pub fn pack(&mut self, values: &[Value<'c>], ty: Ty) -> Value<'c> {
+        if ty.lanes == 1 {
+            return values[0];
+        }
+        let start = self.at.op("llvm.mlir.poison", &[]).value(self.ty(ty));
+        (0i64..).zip(values).fold(start, |vector, (lane, &value)| {
+            let lane = self.read(lane);
+            self.at.op("llvm.insertelement", &[vector, value, lane]).value(vector.r#type())
+        })
+    }
+
+    pub fn splat(&mut self, value: Value<'c>, ty: Ty) -> Value<'c> {
+        let first = self.pack(&[value], ty);
+        if ty.lanes == 1 {
+            return first;
+        }
+        let mask = vec![0i32; ty.lanes.into()];
+        self.at.op("llvm.shufflevector", &[first, first]).attr("mask", &*mask).value(first.r#type())
+    }
+
     /// Room in the frame for so many values.
     pub fn allocate(&mut self, ty: Type<'c>, count: i64, align: Option<i64>) -> Value<'c> {
         let count = self.read(count);
@@ -121,4 +142,10 @@ impl<'c> FunctionWriter<'c, '_> {
         let op = self.at.op("llvm.getelementptr", &args).attr("elem_type", self.at.integer_type(8 * u32::from(scale)));
         op.attr("rawConstantIndices", &[DYNAMIC_INDEX][..]).value(pointer.r#type())
     }
+}
+
+/// Calls the function of this name, or else the first of `args`.
+pub fn call<'c>(at: Cursor<'c>, name: Option<&str>, args: &[Value<'c>], result: Option<Type<'c>>) -> Option<Value<'c>> {
+    let op = at.op("llvm.call", args).optional("callee", name.map(Symbol)).segments(&[args.len(), 0]);
+    op.attr("op_bundle_sizes", &[0i32; 0][..]).values(result.as_slice()).pop()
 }

@@ -4,8 +4,7 @@
 //! be fused puts that instruction in the place of the calls.
 
 use super::assembly::{self, CALL_ON_STACK};
-use super::function::call;
-use super::values::FunctionWriter;
+use super::values::{FunctionWriter, call};
 use super::writer::Writer;
 use crate::forms::lir::{self, Linkage, Ty};
 use crate::ir::{Compare, DType};
