@@ -1,6 +1,7 @@
 //! The Mim front end: a dependently typed graph that is evaluated while it is built, and whose first-order roots become
 //! functions of the IR.
 
+pub mod bridge;
 mod dot;
 mod elaborate;
 mod extract;

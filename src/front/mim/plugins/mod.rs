@@ -1,11 +1,14 @@
 //! The halves of plugins that are code: normalizers, which fire when an axiom gets its last argument, and phases.
 //! The other halves are the files in `plugins/`.
 
+mod autodiff;
 mod foreign;
 mod integers;
 mod math;
+mod matrix;
 mod nat;
 mod refly;
+mod regex;
 mod tensor;
 
 pub use integers::{IntegerOp, modulus};
@@ -15,13 +18,15 @@ pub use tensor::{TensorOp, known_extent, tensor_type};
 use super::graph::{Built, Def, Kind, Rewriter, World};
 use crate::diagnostics::{Code, FileId};
 
-pub const BUILT_IN: [(&str, &str); 7] = [
+pub const BUILT_IN: [(&str, &str); 9] = [
     ("affine", include_str!("../../../../plugins/affine.mim")),
     ("autodiff", include_str!("../../../../plugins/autodiff.mim")),
     ("core", include_str!("../../../../plugins/core.mim")),
     ("math", include_str!("../../../../plugins/math.mim")),
+    ("matrix", include_str!("../../../../plugins/matrix.mim")),
     ("mem", include_str!("../../../../plugins/mem.mim")),
     ("refly", include_str!("../../../../plugins/refly.mim")),
+    ("regex", include_str!("../../../../plugins/regex.mim")),
     ("tensor", include_str!("../../../../plugins/tensor.mim")),
 ];
 
@@ -132,7 +137,9 @@ impl World {
             ("refly", _) => refly::normalize(self, &call),
             ("math", _) => math::normalize(self, &call),
             ("tensor", _) => tensor::normalize(self, &call),
-            ("autodiff", _) => tensor::check_differentiable(self, &call).map(|()| None),
+            ("autodiff", _) => autodiff::normalize(self, &call),
+            ("matrix", _) => matrix::normalize(self, &call),
+            ("regex", _) => regex::normalize(self, &call),
             _ => Ok(None),
         }
     }

@@ -1,0 +1,1 @@
+//! Calls from MIND into polymorphic and higher-order Mim.
