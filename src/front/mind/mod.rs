@@ -5,11 +5,14 @@
 //! variables that are settled at the end.
 //!
 //! The folders are levels, from the bottom: `source`, `values`, `tensors`, `builtins`, `expressions`, `statements`,
-//! `module`. No file imports from, or calls a method of, one that uses it.
+//! `module`, `analysis`. No file imports from, or calls a method of, one that uses it.
 
+#[allow(dead_code)]
+pub mod analysis;
 mod builtins;
 mod expressions;
 mod module;
+mod observer;
 mod source;
 mod statements;
 mod tensors;
@@ -40,9 +43,12 @@ pub fn compile(
     if diagnostics[before..].iter().any(|diagnostic| diagnostic.severity == Severity::Error) {
         return None;
     }
-    let mut lowerer = Lowerer::for_program(sources, &program);
+    lower(&mut Lowerer::for_program(sources, &program), entries, diagnostics)
+}
+
+fn lower(lowerer: &mut Lowerer, entries: &Entries, diagnostics: &mut Vec<Diagnostic>) -> Option<IRModule> {
     let module = lowerer.lower_program(entries).ok().and_then(|entries| lowerer.finish(&entries));
-    let mut errors = lowerer.emitter.diagnostics;
+    let mut errors = std::mem::take(&mut lowerer.diagnostics);
     errors.extend(module.as_ref().and_then(|module| ir::verify(module).err()));
     let module = module.filter(|_| errors.is_empty());
     // A function that is lowered for several calls meets its errors several times.

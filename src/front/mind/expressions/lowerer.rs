@@ -2,7 +2,8 @@
 
 use super::frame::Frame;
 use super::specialization::Instances;
-use crate::diagnostics::Sources;
+use crate::diagnostics::{Sources, Span};
+use crate::front::mind::observer::Observer;
 use crate::front::mind::source::def::{Def, FileIndex};
 use crate::front::mind::source::library;
 use crate::front::mind::source::program::{Definition, FileScope, Program};
@@ -43,6 +44,7 @@ pub struct Lowerer<'a> {
     /// Every constant of the program, in the order of the source.
     pub all_constants: IndexSet<Def<'a, ast::Const>>,
     summaries: FxHashMap<Def<'a, ast::Function>, Rc<Summary<'a>>>,
+    pub observer: Option<Observer<'a>>,
 }
 
 impl<'a> Deref for Lowerer<'a> {
@@ -81,12 +83,24 @@ impl<'a> Lowerer<'a> {
             constants: Vec::new(),
             all_constants: program.constants().collect(),
             summaries: FxHashMap::default(),
+            observer: None,
         }
     }
 
     /// After an error the value is unknown, so that the expressions around it are still checked.
     pub fn expr(&mut self, expr: &'a Expr) -> Lowered<'a> {
-        recover(self.at(expr.span, |this| (this.recursion.expr)(this, expr)))
+        let value = recover(self.at(expr.span, |this| (this.recursion.expr)(this, expr)))?;
+        self.observe(expr.span, &value);
+        Ok(value)
+    }
+
+    /// Tells an editor, if there is one, what an expression or a new variable stands for.
+    pub fn observe(&mut self, span: Span, value: &Val<'a>) {
+        let Some(observer) = &mut self.observer else { return };
+        observer.note(span, value);
+        if observer.is_cancelled() {
+            self.emitter.fuel = 0;
+        }
     }
 
     pub fn exprs(&mut self, exprs: impl IntoIterator<Item = &'a Expr>) -> Lowered<'a, Vec<Val<'a>>> {
