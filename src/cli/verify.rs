@@ -144,12 +144,15 @@ fn rebuild(listener: &mut dyn Listener, artifact: &Artifact, verdict: &Verdict, 
         return Err(Diagnostic::plain(format!("{name} holds no machine code, so there is nothing to rebuild")));
     };
     let pieces = [artifact::mic3(module), vec![evidence.encode()]].concat();
-    let code = native_code(listener, module, (&Sources::default(), Places::Spelled), Form::Executable, Some(pieces))?;
-    let mut comparison = Comparison(file);
-    if native::executable(&code, &mut comparison).is_ok() && comparison.0.is_empty() {
-        return Ok(());
+    let (places, mut position) = ((&Sources::default(), Places::Spelled), 0);
+    for versions in native::possible_versions() {
+        let code = native_code(listener, module, places, (Form::Executable, &versions), Some(pieces.clone()))?;
+        let mut comparison = Comparison(file);
+        if native::executable(&code, &mut comparison).is_ok() && comparison.0.is_empty() {
+            return Ok(());
+        }
+        position = position.max(file.len() - comparison.0.len());
     }
-    let position = file.len() - comparison.0.len();
     let (built_by, own) = (evidence.toolchain().unwrap_or_default().escape_debug(), env!("CARGO_PKG_VERSION"));
     Err(Diagnostic::plain(format!("{name} is not what its IR compiles to: they differ at byte {position}"))
         .note("only an executable of the native back end, built without `-g`, can be rebuilt")

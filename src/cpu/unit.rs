@@ -16,12 +16,33 @@ pub const LINE: i64 = 64;
 /// Constants up to this size are merged by content. Larger ones are merged only if they are the same memory.
 const MAX_COMPARED_BYTES: usize = 4096;
 
+#[derive(PartialEq, Eq, Hash)]
+pub enum ConstantKey {
+    Content(Bytes),
+    Memory { address: usize, length: usize },
+}
+
+impl ConstantKey {
+    pub fn of(bytes: &Bytes) -> ConstantKey {
+        match bytes.len() {
+            ..=MAX_COMPARED_BYTES => ConstantKey::Content(bytes.clone()),
+            length => ConstantKey::Memory { address: bytes.as_ptr().addr(), length },
+        }
+    }
+}
+
+/// The declaration of a service.
+pub fn import(service: Service, params: usize) -> lir::Function {
+    let function = Builder::new(service.name(), &vec![DType::I64; params], Some(DType::I64)).finish();
+    lir::Function { linkage: Linkage::Imported, ..function }
+}
+
 pub struct Unit {
     pub target: Capabilities,
     pub places: Places,
     pub module: RefCell<lir::Module>,
     functions: RefCell<FxHashMap<lir::Function, FuncRef>>,
-    constants: RefCell<FxHashMap<(usize, usize, Bytes), GlobalRef>>,
+    constants: RefCell<FxHashMap<ConstantKey, GlobalRef>>,
     maths_functions: RefCell<FxHashMap<(ScalarOp, Ty), FuncRef>>,
 }
 
@@ -49,23 +70,16 @@ impl Unit {
     }
 
     pub fn call(&self, b: &mut Builder, service: Service, args: &[Operand]) -> Operand {
-        let mut import = Builder::new(service.name(), &vec![DType::I64; args.len()], Some(DType::I64)).finish();
-        import.linkage = Linkage::Imported;
-        b.call(self.share(import), args, Some(DType::I64)).expect("a service has a result")
+        b.call(self.share(import(service, args.len())), args, Some(DType::I64)).expect("a service has a result")
     }
 
     /// The address of read-only bytes.
     pub fn constant(&self, b: &mut Builder, bytes: Bytes) -> Operand {
-        let key = if bytes.len() <= MAX_COMPARED_BYTES {
-            (0, 0, bytes.clone())
-        } else {
-            (bytes.as_ptr().addr(), bytes.len(), Bytes::new())
-        };
         let align = if bytes.len() < LINE as usize { 8 } else { LINE as u32 };
         let global = *self
             .constants
             .borrow_mut()
-            .entry(key)
+            .entry(ConstantKey::of(&bytes))
             .or_insert_with(|| self.module.borrow_mut().add_constant(bytes, align));
         b.value(Ty::I64, Expr::GlobalAddress(global))
     }

@@ -12,6 +12,7 @@ use crate::forms::lir::Linkage;
 use crate::forms::structured::Places;
 use crate::forms::symbols::Names;
 use crate::ir::IRModule;
+use crate::target::Target;
 use rustc_hash::FxHashMap;
 use std::path::{Path, PathBuf};
 
@@ -175,7 +176,7 @@ impl Session<'_> {
                     self.listener,
                     job.module,
                     (&sources, Places::Spelled),
-                    Form::Executable,
+                    (Form::Executable, &job.emission.machine.native_versions(Target::AVX2.for_every_processor())?),
                     Some(draft.pieces()),
                 )?;
                 Ok(Output::streamed(job.path, move |out| {
@@ -185,8 +186,8 @@ impl Session<'_> {
                 }))
             }
             Emit::Asm => {
-                let mut code =
-                    native_code(self.listener, job.module, (&sources, Places::Spelled), Form::Library, None)?;
+                let goal = (Form::Library, &job.emission.machine.native_versions(Target::AVX2)?);
+                let mut code = native_code(self.listener, job.module, (&sources, Places::Spelled), goal, None)?;
                 for function in code.functions.iter_mut().filter(|function| function.linkage == Linkage::Exported) {
                     function.name = job.names.rename(&function.name);
                 }

@@ -34,7 +34,8 @@ impl Session<'_> {
                 Backend::Interp => Code::Interp,
                 Backend::Native => {
                     let places = (&session.sources, Places::Reported);
-                    Code::Native(native::load(&native_code(session.listener, &module, places, Form::Hosted, None)?)?)
+                    let goal = (Form::Hosted, &machine.native_versions(native::host())?);
+                    Code::Native(native::load(&native_code(session.listener, &module, places, goal, None)?)?)
                 }
                 Backend::Llvm => Code::Llvm(llvm::load(session, &module, machine)?),
             })

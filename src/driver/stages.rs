@@ -1,14 +1,13 @@
 //! The stages of a compilation, and the way from the hashed module to low-level code that both code generators take.
 
 use super::Listener;
-use crate::back::native;
 use crate::cpu::runtime::{self, Form};
 use crate::diagnostics::{Diagnostic, Sources};
 use crate::forms::lir::{self, Limits};
 use crate::forms::plan as planned;
 use crate::forms::structured::{self, Places};
 use crate::ir::{self, IRModule};
-use crate::target::Target;
+use crate::target::Versions;
 use crate::{artifact, cpu, lower, passes, plan};
 use bytes::Bytes;
 use std::cell::RefCell;
@@ -142,7 +141,7 @@ pub struct Pipeline<'a> {
     pub watch: Watch<'a>,
     pub sources: &'a Sources,
     pub places: Places,
-    pub target: &'a Target,
+    pub targets: &'a Versions,
     /// The longest functions that the code generator takes well.
     pub limits: Option<Limits>,
 }
@@ -162,12 +161,11 @@ impl Pipeline<'_> {
         form: Form,
         evidence: Option<Vec<Bytes>>,
     ) -> Result<lir::Module, Diagnostic> {
-        let Pipeline { watch, places, target, limits, .. } = *self;
+        let Pipeline { watch, places, targets, limits, .. } = *self;
         let plan = watch.run(Stage::Plan, || Ok(plan::plan(nests)))?;
         let evidence = evidence.map(|pieces| artifact::with_panels(pieces, &plan.panelled));
-        let kernels =
-            watch.run(Stage::GenerateKernels, move || Ok(cpu::generate(&plan, target.capabilities, places, limits)))?;
-        let target = target.for_code(kernels.module.functions.iter().any(lir::Function::has_dot_products));
+        let kernels = watch.run(Stage::GenerateKernels, move || Ok(cpu::generate(&plan, targets, places, limits)))?;
+        let target = targets.plain.for_code(kernels.module.functions.iter().any(lir::Function::has_dot_products));
         watch.run(Stage::AddRuntime, || runtime::link(kernels, form, &target, evidence))
     }
 }
@@ -177,11 +175,11 @@ pub fn native_code(
     listener: &mut dyn Listener,
     module: &IRModule,
     (sources, places): (&Sources, Places),
-    form: Form,
+    (form, targets): (Form, &Versions),
     evidence: Option<Vec<Bytes>>,
 ) -> Result<lir::Module, Diagnostic> {
     Watch::with(listener, |watch| {
-        let pipeline = Pipeline { watch, sources, places, target: &native::TARGET, limits: None };
+        let pipeline = Pipeline { watch, sources, places, targets, limits: None };
         pipeline.code(pipeline.nests(module.clone())?, form, evidence)
     })
 }

@@ -2,6 +2,7 @@
 
 use crate::back::native;
 use crate::diagnostics::{Code, Diagnostic, Span};
+use crate::target::{Target, Versions};
 
 pub const HOST: &str = "host";
 const X86_64: &str = "x86_64";
@@ -23,7 +24,8 @@ pub struct Machine {
     /// `host`, `x86_64`, `aarch64`, `wasm32` or an LLVM triple
     #[arg(long, default_value = HOST)]
     pub target: String,
-    /// The processor to generate code for, by its LLVM name (`znver4`, `neoverse-n1`)
+    /// The processor to generate code for, by its LLVM name (`znver4`, `neoverse-n1`), or `native`. Without it, a
+    /// binary has versions for all of its architecture
     #[arg(long)]
     pub cpu: Option<String>,
     /// Overrides the back end that the target implies
@@ -60,14 +62,27 @@ impl Machine {
     /// `runs` is for an executable or a run, which the native back end makes when the target is `x86_64`.
     pub(super) fn backend(&self, runs: bool) -> Result<Backend, Diagnostic> {
         let x86_64 = self.target == X86_64 || self.target == HOST && cfg!(target_arch = "x86_64");
-        let native_is_default = !cfg!(feature = "llvm") || runs && self.target == X86_64;
+        let native_is_default = !cfg!(feature = "llvm") || runs && self.target == X86_64 && self.cpu.is_none();
         match self.backend {
             Some(Backend::Native) if !x86_64 => Err(unavailable("the native back end generates only x86-64 code")),
-            Some(Backend::Native) if self.cpu.is_some() => Err(unavailable("the native back end takes no `--cpu`")),
             Some(backend) => Ok(backend),
-            None if native_is_default && x86_64 && self.cpu.is_none() => Ok(Backend::Native),
+            None if native_is_default && x86_64 => Ok(Backend::Native),
             None => Ok(Backend::Llvm),
         }
+    }
+
+    /// What the native back end generates code for: the processor of `--cpu`, or else `usual`.
+    pub(super) fn native_versions(&self, usual: impl Into<Versions>) -> Result<Versions, Diagnostic> {
+        Ok(match self.cpu.as_deref() {
+            None => usual.into(),
+            Some("native") => native::host().into(),
+            Some("x86-64-v3") => Target::AVX2.into(),
+            Some("x86-64-v4") => Target::AVX512.into(),
+            Some(other) => {
+                return Err(unavailable(format!("the native back end does not know the processor `{other}`"))
+                    .note("its `--cpu` is `x86-64-v3`, `x86-64-v4` or `native`"));
+            }
+        })
     }
 }
 

@@ -58,7 +58,7 @@ const AARCH64: &[Extension] = &[
 ];
 
 /// A bit for each of an architecture's extensions.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Extensions(u32);
 
 impl Extensions {

@@ -2,12 +2,14 @@
 
 mod capabilities;
 pub mod extensions;
+mod versions;
 
 pub use capabilities::Capabilities;
+pub use versions::Versions;
 
 use extensions::Extensions;
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Arch {
     X86_64,
     #[cfg_attr(not(feature = "llvm"), allow(dead_code, reason = "only LLVM compiles for it"))]
@@ -22,7 +24,7 @@ impl Arch {
 }
 
 /// The instructions that every processor of a kind has. Only the code generators and the runtime's check ask for it.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[cfg_attr(not(feature = "llvm"), allow(dead_code, reason = "only LLVM compiles for the others"))]
 pub enum Level {
     /// `x86-64-v3`.
@@ -35,7 +37,7 @@ pub enum Level {
 }
 
 /// A processor. It never changes a result.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub struct Target {
     pub arch: Arch,
     pub level: Level,
@@ -61,7 +63,6 @@ impl Target {
         },
     };
 
-    #[cfg(any(feature = "llvm", test))]
     pub const AVX512: Target = Target {
         level: Level::Avx512,
         capabilities: Capabilities {

@@ -124,7 +124,7 @@ fn an_executable_runs_on_its_processor_and_refuses_older_ones() {
         ("x86_64", "skylake", &["Skylake-Client"], &["IvyBridge"], "AVX2"),
         ("aarch64", "neoverse-n1", &["neoverse-n1", "max"], &["cortex-a53", "cortex-a72"], "lse"),
         ("aarch64", "neoverse-v2", &["max"], &["neoverse-n1"], "rcpc-immo"),
-        ("aarch64", "a64fx", &["a64fx"], &["cortex-a57"], "--cpu=generic"),
+        ("aarch64", "a64fx", &["a64fx"], &["cortex-a57"], "without --cpu"),
     ];
     for (arch, cpu, able, unable, refusal) in cases {
         folder.mindc(&["case.mind", "--target", arch, "--cpu", cpu, "-o", "case"]).succeeds();

@@ -3,7 +3,7 @@
 use crate::diagnostics::{Code, Diagnostic, Span};
 use crate::forms::lir;
 use crate::mlir::ffi::processor_has;
-use crate::target::{Arch, Level, Target};
+use crate::target::{Arch, Level, Target, Versions};
 use inkwell::OptimizationLevel;
 use inkwell::targets::{self, CodeModel, InitializationConfig, RelocMode, TargetMachine, TargetTriple};
 
@@ -15,7 +15,7 @@ const V4: &str = "+avx512f,+avx512bw,+avx512dq,+avx512vl,+avx512cd";
 
 #[derive(Clone, Debug)]
 pub struct Machine {
-    pub target: Target,
+    pub versions: Versions,
     pub triple: String,
     /// Whose timings instructions are scheduled for.
     tuning: String,
@@ -51,27 +51,35 @@ impl Machine {
             target.capabilities.l2_bytes =
                 host_cache(libc::_SC_LEVEL2_CACHE_SIZE).unwrap_or(target.capabilities.l2_bytes);
         }
-        Ok(Machine { target, triple, tuning })
+        Ok(Machine { versions: target.into(), triple, tuning })
+    }
+
+    pub fn arch(&self) -> Arch {
+        self.versions.plain.arch
+    }
+
+    pub fn target_of(&self, function: &lir::Function) -> Target {
+        function.target.unwrap_or(self.versions.plain)
     }
 
     pub fn is_host_architecture(&self) -> bool {
-        parse_target(std::env::consts::ARCH).is_ok_and(|(arch, _)| arch == self.target.arch)
+        parse_target(std::env::consts::ARCH).is_ok_and(|(arch, _)| arch == self.arch())
     }
 
     /// Without a `function`, they allow only the instructions of the architecture's first version.
     pub fn function_attributes(&self, function: Option<&lir::Function>) -> Vec<(&str, String)> {
-        if self.target.arch == Arch::Wasm32 {
+        if self.arch() == Arch::Wasm32 {
             return Vec::new();
         }
         let probes = ("probe-stack", "inline-asm".into());
         let Some(function) = function else { return vec![("target-cpu", self.first_processor().into()), probes] };
-        let mut attributes = vec![("target-cpu", self.level().into()), ("tune-cpu", self.tuning.clone())];
-        let extensions = self.target.for_code(function.has_dot_products()).used_extensions();
-        let features = Vec::from_iter(extensions.map(|extension| format!("+{}", extension.name)));
+        let target = self.target_of(function);
+        let mut attributes = vec![("target-cpu", plainest_of(target.level).into()), ("tune-cpu", self.tuning.clone())];
+        let features = Vec::from_iter(target.used_extensions().map(|extension| format!("+{}", extension.name)));
         if !features.is_empty() {
             attributes.push(("target-features", features.join(",")));
         }
-        if self.target.level == Level::Avx512 {
+        if target.level == Level::Avx512 {
             attributes.extend([("prefer-vector-width", "512".into()), ("min-legal-vector-width", "512".into())]);
         }
         attributes.push(probes);
@@ -83,26 +91,26 @@ impl Machine {
         let target = targets::Target::from_triple(&triple).expect("all targets are initialised");
         let (level, processor) = (OptimizationLevel::Default, self.first_processor());
         let (features, addresses) =
-            if self.target.arch == Arch::Wasm32 { (WASM_FEATURES, RelocMode::Static) } else { ("", RelocMode::PIC) };
+            if self.arch() == Arch::Wasm32 { (WASM_FEATURES, RelocMode::Static) } else { ("", RelocMode::PIC) };
         let machine = target.create_target_machine(&triple, processor, features, level, addresses, CodeModel::Small);
         machine.expect("all targets generate code")
     }
 
-    /// With a processor's own name, LLVM could use instructions that the runtime does not check for.
-    fn level(&self) -> &'static str {
-        match self.target.level {
-            Level::Avx512 => "x86-64-v4",
-            Level::Avx2 => "x86-64-v3",
-            Level::Neon | Level::Simd128 => "generic",
-        }
-    }
-
     fn first_processor(&self) -> &'static str {
-        match self.target.arch {
+        match self.arch() {
             Arch::X86_64 => "x86-64",
             Arch::AArch64 => "generic",
             Arch::Wasm32 => "mvp",
         }
+    }
+}
+
+/// With a processor's own name, LLVM could use instructions that the runtime does not check for.
+fn plainest_of(level: Level) -> &'static str {
+    match level {
+        Level::Avx512 => "x86-64-v4",
+        Level::Avx2 => "x86-64-v3",
+        Level::Neon | Level::Simd128 => "generic",
     }
 }
 

@@ -58,7 +58,7 @@ fn lay_out(image: &Image) -> (Vec<Section>, Addresses) {
         let previous = &sections[sections.len() - 1];
         section.start =
             previous.end.next_multiple_of(if previous.flags == section.flags { SECTION_ALIGNMENT } else { PAGE });
-        section.end = section.start + if sections.len() == 1 { image.pool().len() as u64 } else { 0 };
+        section.end = section.start + if sections.len() == 1 { image.pool_size() as u64 } else { 0 };
         for &id in &section.globals {
             let global = image.module.global(id);
             let start = section.end.next_multiple_of(global.align.max(1).into());
@@ -201,7 +201,7 @@ fn write_contents(writer: &mut Writer, image: &Image, sections: &[Section], addr
         writer.write(bytes);
     };
     write_at(addresses.text, &image.link(addresses));
-    write_at(addresses.pool, &image.pool());
+    write_at(addresses.pool, &image.pool_bytes());
     for id in sections.iter().flat_map(|section| &section.globals) {
         if let Contents::Constant(pieces) = &image.module.global(*id).contents {
             pieces.iter().fold(addresses.globals[id.0 as usize], |address, piece| {

@@ -1,7 +1,7 @@
 //! Turns real instructions into bytes.
 
-use super::forms::forms;
-use super::machine::{Arg, Base, Body, Condition, Inst, Label, Mem, Op, PoolEntry, Symbol};
+use super::forms::{forms, promoted};
+use super::machine::{Arg, Base, Body, Condition, Inst, Label, Mem, Op, PoolEntry, Symbol, XMM16};
 use iced_x86::{Code, Encoder, IcedError, Instruction, MemoryOperand, Register};
 
 pub const LOOP_ALIGNMENT: usize = 32;
@@ -171,6 +171,8 @@ fn instruction(code: Code, inst: &Inst) -> Result<Instruction, IcedError> {
         X,
     }
     use Real::*;
+    let needs_evex = inst.args.iter().any(|arg| matches!(arg, Arg::Reg(reg) if *reg >= XMM16));
+    let code = if needs_evex { promoted(code).expect("the allocator has made sure") } else { code };
     let forms = forms(code);
     let operands: [Real; 4] = std::array::from_fn(|place| match inst.args[place] {
         Arg::None => X,
@@ -178,6 +180,7 @@ fn instruction(code: Code, inst: &Inst) -> Result<Instruction, IcedError> {
         Arg::Mem(memory) => M(memory_operand(memory)),
         Arg::Imm(value) => I(value),
         Arg::Symbol(_) => I(0),
+        Arg::Mask(mask) => R(Register::K0 + u32::from(mask.0)),
     });
     let mut instruction = match operands {
         [X, ..] => Ok(Instruction::with(code)),
@@ -202,5 +205,9 @@ fn instruction(code: Code, inst: &Inst) -> Result<Instruction, IcedError> {
         _ => unreachable!("no instruction has the operands of {inst:?}"),
     }?;
     instruction.set_has_lock_prefix(matches!(inst.op, Op::Locked(_)));
+    if let Some(mask) = inst.mask {
+        instruction.set_op_mask(Register::K0 + u32::from(mask.0));
+        instruction.set_zeroing_masking(matches!(operands, [R(_), M(_), X, _]));
+    }
     Ok(instruction)
 }

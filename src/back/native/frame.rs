@@ -5,29 +5,33 @@ use iced_x86::Code::{self, *};
 
 const PAGE: i32 = 4096;
 /// What alignment and a call may add to the distance between two touches of the stack.
-const PROBE_SLACK: i32 = 64;
+const PROBE_SLACK: i32 = 128;
 
 /// Afterwards there are only `Read`, `Locked`, `Jump`, `Label` and `Align`, and no `Locals` or `Spills`.
 pub fn finish(body: &mut Body) {
     let mut written = 0;
-    let mut aligns_to_32 = false;
+    let mut alignment = 16;
     for inst in &mut body.insts {
         written |= inst.writes;
-        inst.regs_mut(|reg, access| written |= u32::from(access.writes) << reg.0);
+        inst.regs_mut(|reg, access| written |= RegSet::from(access.writes) << reg.0);
         let on_frame = |arg: &Arg| matches!(arg, Arg::Mem(Mem { base: Base::Spills | Base::Locals, .. }));
-        aligns_to_32 |= inst.op == Op::Copy(32) && inst.args.iter().any(on_frame);
+        if let Op::Copy(bytes) = inst.op
+            && inst.args.iter().any(on_frame)
+        {
+            alignment = alignment.max(bytes.into());
+        }
     }
-    let round = |bytes: i32| (bytes + 31) & !31;
+    let round = |bytes: i32| (bytes + alignment - 1) & -alignment;
     let spills = round(body.argument_bytes);
     let mut frame = Frame {
         saved: CALLEE_SAVED.into_iter().filter(|reg| written & set_of(&[*reg]) != 0).collect(),
         spills,
         locals: spills + round(body.spill_bytes),
-        dirties_upper_halves: body.registers.iter().any(|register| register.class == Class::Vector(32)),
+        dirties_upper_halves: body.registers.iter().any(|register| register.class.bytes() >= 32),
         epilogue: body.label(),
         out: Vec::with_capacity(body.insts.len() + 16),
     };
-    frame.prologue(frame.locals + body.local_bytes, aligns_to_32, body.label());
+    frame.prologue(frame.locals + body.local_bytes, alignment, body.label());
 
     let mut escapes = Vec::new();
     for inst in &body.insts {
@@ -71,7 +75,7 @@ impl Frame {
         self.out.push(Inst::new(Op::Read(code), args));
     }
 
-    fn prologue(&mut self, bytes: i32, aligns_to_32: bool, probe: Label) {
+    fn prologue(&mut self, bytes: i32, alignment: i32, probe: Label) {
         self.emit(Push_r64, args![RBP]);
         self.emit(Mov_r64_rm64, args![RBP, RSP]);
         for reg in self.saved.clone() {
@@ -92,8 +96,8 @@ impl Frame {
         if bytes > 0 {
             self.emit(if bytes < 128 { Sub_rm64_imm8 } else { Sub_rm64_imm32 }, args![RSP, Arg::Imm(bytes.into())]);
         }
-        if aligns_to_32 {
-            self.emit(And_rm64_imm8, args![RSP, Arg::Imm(-32)]);
+        if alignment > 16 {
+            self.emit(And_rm64_imm8, args![RSP, Arg::Imm((-alignment).into())]);
         }
     }
 
@@ -125,7 +129,7 @@ impl Frame {
         }
         let [first, second, ..] = inst.args;
         match inst.op {
-            Op::Read(code) | Op::Write(code) | Op::Modify(code) => self.emit(code, &inst.args),
+            Op::Read(code) | Op::Write(code) | Op::Modify(code) => self.out.push(Inst { op: Op::Read(code), ..inst }),
             Op::Copy(bytes) => self.copy(bytes, first, second),
             Op::Zero => self.emit(VEX_Vxorps_xmm_xmm_xmmm128, &[first; 3]),
             Op::Fma(codes) => self.fma(codes, inst.args),
@@ -166,6 +170,7 @@ impl Frame {
             (false, 2) => [Movzx_r32_rm16, Mov_rm16_r16],
             (false, 4) => [Mov_r32_rm32, Mov_rm32_r32],
             (false, _) => [Mov_r64_rm64, Mov_rm64_r64],
+            (true, 64) => [EVEX_Vmovups_zmm_k1z_zmmm512, EVEX_Vmovups_zmmm512_k1z_zmm],
             (true, 32) => [VEX_Vmovups_ymm_ymmm256, VEX_Vmovups_ymmm256_ymm],
             (true, _) if bytes == 16 || matches!((to, from), (Arg::Reg(_), Arg::Reg(_))) => {
                 [VEX_Vmovups_xmm_xmmm128, VEX_Vmovups_xmmm128_xmm]

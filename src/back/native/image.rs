@@ -4,7 +4,7 @@ use super::encode::{self, Relocation, RelocationKind, Routine};
 use super::machine::{PoolEntry, Symbol};
 use super::{allocate, frame, select};
 use crate::forms::lir::{self, Contents, FuncRef, GlobalRef, Linkage, Module};
-use indexmap::IndexSet;
+use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 use std::ops::Range;
 
@@ -26,14 +26,15 @@ pub struct Image<'a> {
     pub imports: Vec<FuncRef>,
     text: Vec<u8>,
     relocations: Vec<Relocation>,
-    pool: IndexSet<PoolEntry, FxBuildHasher>,
+    /// The offset of each vector constant.
+    pub pool: IndexMap<PoolEntry, usize, FxBuildHasher>,
     offsets: Vec<Option<usize>>,
 }
 
 /// Where the parts of an image go.
 pub struct Addresses {
     pub text: u64,
-    /// Aligned to 32, and within 2 GiB of the text.
+    /// Aligned to 64, and within 2 GiB of the text.
     pub pool: u64,
     /// By position in the module. Those inside another are not looked at.
     pub globals: Vec<u64>,
@@ -81,7 +82,7 @@ impl<'a> Image<'a> {
             imports,
             text: Vec::new(),
             relocations: Vec::new(),
-            pool: IndexSet::default(),
+            pool: IndexMap::default(),
             offsets: vec![None; module.functions.len()],
         };
         if let Some(start) = module.start {
@@ -102,7 +103,8 @@ impl<'a> Image<'a> {
         self.text.extend(routine.bytes);
         for Relocation { offset, kind } in routine.relocations {
             if let RelocationKind::Pool(entry, _) = kind {
-                self.pool.insert(entry);
+                let offset = self.pool_size().next_multiple_of(entry.bytes().len());
+                self.pool.entry(entry).or_insert(offset);
             }
             self.relocations.push(Relocation { offset: start + offset, kind });
         }
@@ -132,8 +134,17 @@ impl<'a> Image<'a> {
         self.text.len()
     }
 
-    pub fn pool(&self) -> Vec<u8> {
-        self.pool.iter().flatten().copied().collect()
+    pub fn pool_size(&self) -> usize {
+        self.pool.last().map_or(0, |(entry, offset)| offset + entry.bytes().len())
+    }
+
+    pub fn pool_bytes(&self) -> Vec<u8> {
+        let mut bytes = Vec::new();
+        for (entry, &offset) in &self.pool {
+            bytes.resize(offset, 0);
+            bytes.extend(entry.bytes());
+        }
+        bytes
     }
 
     pub fn offset_of(&self, function: FuncRef) -> Option<usize> {
@@ -163,10 +174,7 @@ impl<'a> Image<'a> {
                     continue;
                 }
                 RelocationKind::Call(symbol) => (address(symbol), 4),
-                RelocationKind::Pool(entry, rest) => {
-                    let position = self.pool.get_index_of(&entry).expect("each entry was pooled");
-                    (addresses.pool + (position * entry.len()) as u64, rest)
-                }
+                RelocationKind::Pool(entry, rest) => (addresses.pool + self.pool[&entry] as u64, rest),
             };
             let distance = target.wrapping_sub(addresses.text + offset as u64 + u64::from(rest)) as i64;
             let distance = i32::try_from(distance).expect("the text and the pool are within 2 GiB");

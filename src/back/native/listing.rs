@@ -41,7 +41,7 @@ impl SymbolResolver for Resolver {
     }
 }
 
-fn names(image: &Image, functions: &[Vec<Instruction>], pool_entries: usize) -> Names {
+fn names(image: &Image, functions: &[Vec<Instruction>]) -> Names {
     let mut names = Names::default();
     let branches = functions.iter().flatten().filter(|instruction| instruction.op0_kind() == OpKind::NearBranch64);
     names.places.extend(branches.map(|branch| (branch.near_branch64(), String::new())));
@@ -49,7 +49,9 @@ fn names(image: &Image, functions: &[Vec<Instruction>], pool_entries: usize) -> 
     for (number, name) in names.places.values_mut().filter(|name| name.is_empty()).enumerate() {
         *name = format!(".L{number}");
     }
-    names.places.extend((0..pool_entries as u64).map(|entry| (POOL + 32 * entry, format!(".C{entry}"))));
+    names
+        .places
+        .extend(image.pool.values().enumerate().map(|(entry, &offset)| (POOL + offset as u64, format!(".C{entry}"))));
     for relocation in image.relocations() {
         let name = match relocation.kind {
             RelocationKind::Absolute(Symbol::Function(function)) => &image.module.function(function).name,
@@ -77,12 +79,12 @@ fn formatter(names: Rc<Names>) -> IntelFormatter {
 }
 
 pub fn write(image: &Image, out: &mut String) -> std::fmt::Result {
-    let (text, pool) = (image.link(&Addresses::new(image.module, 0, POOL)), image.pool());
+    let text = image.link(&Addresses::new(image.module, 0, POOL));
     let decode = |range: &std::ops::Range<usize>| {
         Decoder::with_ip(64, &text[range.clone()], range.start as u64, DecoderOptions::NONE).into_iter().collect()
     };
     let functions: Vec<Vec<Instruction>> = image.placed.iter().map(|function| decode(&function.range)).collect();
-    let names = Rc::new(names(image, &functions, pool.len() / 32));
+    let names = Rc::new(names(image, &functions));
     let mut formatter = formatter(names.clone());
 
     writeln!(out, ".text")?;
@@ -101,8 +103,8 @@ pub fn write(image: &Image, out: &mut String) -> std::fmt::Result {
         }
     }
     writeln!(out, "\n.rodata")?;
-    for (number, entry) in pool.as_chunks::<32>().0.iter().enumerate() {
-        let words = entry.as_chunks().0.iter().map(|word| format!("{:#018x}", u64::from_le_bytes(*word)));
+    for (number, entry) in image.pool.keys().enumerate() {
+        let words = entry.bytes().as_chunks().0.iter().map(|word| format!("{:#018x}", u64::from_le_bytes(*word)));
         writeln!(out, ".C{number}: .quad {}", words.collect::<Vec<_>>().join(", "))?;
     }
     for global in image.globals.iter().map(|id| image.module.global(*id)) {

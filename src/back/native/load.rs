@@ -40,7 +40,7 @@ impl Drop for Loaded {
 
 pub fn load(image: &Image) -> io::Result<Loaded> {
     let module = image.module;
-    let (pool, pool_offset) = (image.pool(), image.text_size().next_multiple_of(64));
+    let (pool, pool_offset) = (image.pool_bytes(), image.text_size().next_multiple_of(64));
     let mut code = MmapMut::map_anon((pool_offset + pool.len()).max(1))?;
     let mut addresses = Addresses::new(module, code.as_ptr() as u64, code.as_ptr() as u64 + pool_offset as u64);
     for import in &image.imports {

@@ -3,7 +3,7 @@
 use crate::forms::lir::{FuncRef, GlobalRef};
 use iced_x86::Code;
 
-/// The 16 general registers in their encoding's order, the 16 vector registers, and then the virtual ones.
+/// The 16 general registers in their encoding's order, the 32 vector registers, and then the virtual ones.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Reg(pub u32);
 
@@ -20,13 +20,15 @@ pub const R9: Reg = Reg(9);
 pub const R10: Reg = Reg(10);
 pub const R11: Reg = Reg(11);
 pub const XMM0: Reg = Reg(16);
-pub const REAL_REGISTERS: usize = 32;
+/// The first that only AVX-512 has.
+pub const XMM16: Reg = Reg(32);
+pub const REAL_REGISTERS: usize = 48;
 
 pub const CALLEE_SAVED: [Reg; 5] = [RBX, Reg(12), Reg(13), Reg(14), Reg(15)];
-pub const CALLER_SAVED: RegSet = !(set_of(&CALLEE_SAVED) | set_of(&[RSP, RBP]));
+pub const CALLER_SAVED: RegSet = ((1 << REAL_REGISTERS) - 1) & !(set_of(&CALLEE_SAVED) | set_of(&[RSP, RBP]));
 
 /// A bit for each real register.
-pub type RegSet = u32;
+pub type RegSet = u64;
 
 pub const fn set_of(regs: &[Reg]) -> RegSet {
     match regs {
@@ -48,7 +50,7 @@ impl Reg {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Class {
     General,
-    /// Floats and vectors, of 8, 16 or 32 bytes.
+    /// Floats and vectors, of 8, 16, 32 or 64 bytes.
     Vector(u8),
 }
 
@@ -130,6 +132,17 @@ pub enum Arg {
     Mem(Mem),
     Imm(i64),
     Symbol(Symbol),
+    Mask(Mask),
+}
+
+/// One of AVX-512's registers `k1` to `k7`, which the selector hands out itself.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Mask(pub u8);
+
+impl From<Mask> for Arg {
+    fn from(mask: Mask) -> Arg {
+        Arg::Mask(mask)
+    }
 }
 
 impl From<Reg> for Arg {
@@ -248,6 +261,8 @@ pub struct Inst {
     pub writes: RegSet,
     /// A guess at how often it runs in one call.
     pub frequency: f32,
+    /// The lanes that it works on. A load clears the others.
+    pub mask: Option<Mask>,
 }
 
 /// What an instruction does to a register.
@@ -261,7 +276,7 @@ impl Inst {
     pub fn new(op: Op, given: &[Arg]) -> Inst {
         let mut args = [Arg::None; 4];
         args[..given.len()].copy_from_slice(given);
-        Inst { op, args, reads: 0, writes: 0, frequency: 1.0 }
+        Inst { op, args, reads: 0, writes: 0, frequency: 1.0, mask: None }
     }
 
     pub fn copy(bytes: u8, to: impl Into<Arg>, from: impl Into<Arg>) -> Inst {
@@ -306,7 +321,24 @@ impl Inst {
     }
 }
 
-pub type PoolEntry = [u8; 32];
+/// A vector constant, of 32 or 64 bytes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub struct PoolEntry {
+    bytes: [u8; 64],
+    size: u8,
+}
+
+impl PoolEntry {
+    /// With room for a vector of `size` bytes.
+    pub fn new(size: u8, byte: impl Fn(usize) -> u8) -> PoolEntry {
+        let size = size.max(32);
+        PoolEntry { bytes: std::array::from_fn(|nth| if nth < size.into() { byte(nth) } else { 0 }), size }
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        &self.bytes[..self.size.into()]
+    }
+}
 
 #[derive(Clone, Copy, Debug)]
 pub struct Register {
@@ -322,6 +354,7 @@ pub struct Body {
     pub registers: Vec<Register>,
     pub pool: Vec<PoolEntry>,
     pub labels: u32,
+    pub has_avx512: bool,
     /// The parts of the frame, from the stack pointer upwards.
     pub argument_bytes: i32,
     pub spill_bytes: i32,

@@ -21,12 +21,27 @@ pub use load::Loaded;
 
 use crate::diagnostics::{Code, Diagnostic, Span};
 use crate::forms::lir;
-use crate::target::Target;
+use crate::target::{Target, Versions};
 use image::Image;
 use std::io::{self, Write};
 
-/// What kernels for this back end are tuned for.
-pub const TARGET: Target = Target::AVX2;
+/// Every set of versions that an executable may have, the usual one first.
+pub fn possible_versions() -> [Versions; 4] {
+    let with_dot_products = Target::AVX512.with_dot_products(true);
+    [Target::AVX2.for_every_processor(), Target::AVX2.into(), Target::AVX512.into(), with_dot_products.into()]
+}
+
+/// The most that this machine can run of the back end's code.
+pub fn host() -> Target {
+    #[cfg(target_arch = "x86_64")]
+    if is_x86_feature_detected!("avx512vl")
+        && is_x86_feature_detected!("avx512bw")
+        && is_x86_feature_detected!("avx512dq")
+    {
+        return Target::AVX512.with_dot_products(is_x86_feature_detected!("avx512vnni"));
+    }
+    Target::AVX2
+}
 
 pub fn executable(module: &lir::Module, out: &mut dyn Write) -> io::Result<()> {
     Executable::new(module).write(out)

@@ -48,7 +48,7 @@ pub fn emit(plans: &[Plan], unit: Unit, limits: Option<Limits>) -> Program {
         let signature = plan.signature.clone()?;
         Some(Entry { name: plan.name.clone(), function: lir::FuncRef(index as u32), signature, recursion_stack })
     };
-    Program { module, entries: plans.iter().enumerate().filter_map(entry).collect(), target: unit.target }
+    Program { module, entries: plans.iter().enumerate().filter_map(entry).collect(), target: unit.target, rich: None }
 }
 
 fn callees(plan: &Plan) -> Vec<FuncId> {

@@ -22,7 +22,7 @@
 
 use crate::forms::lir;
 use crate::ir::{Port, Signature, named_enum};
-use crate::target::Capabilities;
+use crate::target::{Capabilities, Target};
 use std::fmt;
 
 /// From a block's address to its count of references.
@@ -87,6 +87,8 @@ named_enum!(
         EndLine = "rt_end_line",
         /// `(context, code)`: what is written from now on is the message of this error.
         Fail = "rt_fail",
+        /// `() -> bool`: whether the processor can run the [second version](Program::rich).
+        IsRich = "rt_processor_is_rich",
         /// `(context, site)`, in hosted code alone: the error is at this [`site`](super::hosted::site).
         Locate = "rt_locate",
     }
@@ -99,11 +101,17 @@ pub struct Program {
     pub entries: Vec<Entry>,
     /// What it is tuned for.
     pub target: Capabilities,
+    /// What a second version of each entry needs, if there is one.
+    pub rich: Option<Target>,
 }
 
 impl fmt::Display for Program {
     fn fmt(&self, f: &mut fmt::Formatter) -> fmt::Result {
-        write!(f, "for {}\n{}", self.target, self.module)
+        writeln!(f, "for {}", self.target)?;
+        if let Some(rich) = self.rich {
+            writeln!(f, "and, as `.{}`, for {}", rich.version_name(), rich.capabilities)?;
+        }
+        self.module.fmt(f)
     }
 }
 

@@ -45,10 +45,11 @@ pub fn link(
     target: &Target,
     evidence: Option<Vec<Bytes>>,
 ) -> Result<lir::Module, Diagnostic> {
-    let Program { module, entries, .. } = program;
+    let Program { module, entries, rich, .. } = program;
     let (generated, is_wasm) = (module.functions.len(), target.arch == Arch::Wasm32);
     let source = Source::parse(&files(form, target.arch));
-    let constants = constants(&module, &entries, target);
+    let mut constants = constants(&module, &entries, target);
+    constants.push(("RICH_NEEDS_DOT_PRODUCTS", rich.is_some_and(|rich| rich.used_extensions().count() > 0).into()));
     let mut compiler = Compiler::new(&source, module, &constants);
     compiler.texts.insert("UNSUPPORTED_PROCESSOR", processor::refusal(target));
     for (name, words) in [
@@ -85,6 +86,7 @@ pub fn link(
         evidence::embed(&mut module, pieces);
     }
     separate_names(&mut module, generated);
+    module.functions.iter_mut().for_each(|function| _ = function.target.get_or_insert(*target));
     Ok(module)
 }
 

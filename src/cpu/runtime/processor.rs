@@ -19,11 +19,11 @@ pub fn required_bits(target: &Target) -> [(&'static str, i64); 5] {
 }
 
 pub fn refusal(target: &Target) -> String {
-    let (level, plainest) = match target.level {
-        Level::Avx512 => ("AVX-512 (x86-64-v4)", "x86-64-v3"),
-        Level::Avx2 => ("AVX2 and FMA (x86-64-v3)", "x86-64-v3"),
-        Level::Neon => ("NEON", "generic"),
-        Level::Simd128 => ("SIMD", "generic"),
+    let level = match target.level {
+        Level::Avx512 => "AVX-512 (x86-64-v4)",
+        Level::Avx2 => "AVX2 and FMA (x86-64-v3)",
+        Level::Neon => "NEON",
+        Level::Simd128 => "SIMD",
     };
     let extensions: Vec<&str> = target.used_extensions().map(|extension| extension.name).collect();
     let mut text = format!("this program needs a processor with {level}");
@@ -31,7 +31,7 @@ pub fn refusal(target: &Target) -> String {
         text += &format!(", and with {}", extensions.join(", "));
     }
     if !extensions.is_empty() || target.level == Level::Avx512 {
-        text += &format!("; compile it with --cpu={plainest} for older ones");
+        text += "; compile it without --cpu for older ones";
     }
     text
 }

@@ -69,7 +69,7 @@ impl Compiler<'_> {
     pub fn binary(&self, kind: Binary, packaging: Option<Packaging>) -> Result<Pieces, Diagnostic> {
         let form = if kind == Binary::Executable { Form::Executable } else { Form::Library };
         let (evidence, names) = packaging.map(|packaging| (packaging.evidence, packaging.names)).unzip();
-        let (arch, names) = (self.machine.target.arch, names.unwrap_or_default());
+        let (arch, names) = (self.machine.arch(), names.unwrap_or_default());
         self.generate(Goal { form, data: Data::Detached, places: Places::Spelled, evidence }, |generator, generated| {
             if arch == Arch::Wasm32 {
                 let (object, entries) = (self.emit(generator, FileType::Object)?, javascript::entries(self.module));

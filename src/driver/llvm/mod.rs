@@ -10,6 +10,7 @@ mod tests;
 use super::emit::Job;
 use super::output::Output;
 use super::stages::Watch;
+use super::target::HOST;
 use super::{Emit, Listener, Machine, Result, Session};
 use crate::back::llvm::{self, codegen::Binary};
 use crate::diagnostics::{Diagnostic, FileId, Sources};
@@ -25,7 +26,11 @@ pub fn emit(session: &mut Session, job: Job) -> Result<Output> {
     // MLIR's tools open the files that its locations name.
     let is_for_tools = emission.locations && matches!(kind, Emit::Mlir | Emit::Linalg);
     let sources = if is_for_tools { &session.sources } else { &session.sources_to_ship() };
-    with_compiler(session.listener, sources, module, emission.machine, |compiler| {
+    let mut machine = llvm::Machine::new(&emission.machine.target, emission.machine.cpu.as_deref())?;
+    if emission.machine.cpu.is_none() && !kind.is_text() {
+        machine.versions = machine.versions.plain.for_every_processor();
+    }
+    with_compiler(session.listener, sources, module, &machine, |compiler| {
         let text = |text| Output::text(path, text);
         let binary = match kind {
             Emit::Mlir => return compiler.dialect(emission.locations).map(text),
@@ -46,7 +51,7 @@ pub fn emit(session: &mut Session, job: Job) -> Result<Output> {
 }
 
 pub fn load(session: &mut Session, module: &IRModule, machine: &Machine) -> Result<Loaded> {
-    let host = Machine { cpu: machine.cpu.clone(), ..Machine::default() };
+    let host = llvm::Machine::new(HOST, machine.cpu.as_deref())?;
     with_compiler(session.listener, &session.sources, module, &host, |compiler| compiler.load())
 }
 
@@ -58,9 +63,8 @@ fn with_compiler<T>(
     listener: &mut dyn Listener,
     sources: &Sources,
     module: &IRModule,
-    machine: &Machine,
+    machine: &llvm::Machine,
     work: impl FnOnce(&Compiler) -> std::result::Result<T, Diagnostic>,
 ) -> Result<T> {
-    let machine = llvm::Machine::new(&machine.target, machine.cpu.as_deref())?;
-    Ok(Watch::with(listener, |watch| work(&Compiler { module, sources, machine: &machine, watch }))?)
+    Ok(Watch::with(listener, |watch| work(&Compiler { module, sources, machine, watch }))?)
 }

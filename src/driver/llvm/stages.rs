@@ -57,7 +57,7 @@ impl<'a> Stages<'a> {
 
     fn pipeline<'p>(&'p self, session: &'p Session) -> Pipeline<'p> {
         let (watch, sources, places) = (self.watch, session.sources, self.goal.places);
-        Pipeline { watch, sources, places, target: &self.machine.target, limits: Some(llvm::LIMITS) }
+        Pipeline { watch, sources, places, targets: &self.machine.versions, limits: Some(llvm::LIMITS) }
     }
 }
 

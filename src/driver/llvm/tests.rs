@@ -133,7 +133,7 @@ fn a_big_constant_stays_where_it_is() {
 #[test]
 fn kernels_are_tuned_for_the_processor() {
     use crate::target::Level;
-    let level = |machine: Machine| (machine.target.level, machine.target.capabilities.dot_products);
+    let level = |machine: Machine| (machine.versions.plain.level, machine.versions.plain.capabilities.dot_products);
     let target = |target, cpu| Machine::new(target, cpu).map(level).map_err(|error| error.message);
     assert_eq!(target("x86_64", None), Ok((Level::Avx2, false)));
     assert_eq!(target("x86_64-pc-linux-gnu", Some("znver2")), Ok((Level::Avx2, false)));
@@ -149,7 +149,7 @@ fn kernels_are_tuned_for_the_processor() {
 #[test]
 fn random_low_level_functions_agree_with_the_definition_of_each_operation() {
     let machine = Machine::new("host", None).unwrap();
-    lir::random::check(24, |module, memory| {
+    lir::random::check(24, machine.versions.plain.for_code(true), |module, memory| {
         // Cold functions go through another instruction selector.
         let (mut module, context) = (module.clone(), inkwell::context::Context::create());
         module.functions.iter_mut().for_each(|function| function.cold = function.vars.len() % 3 == 0);

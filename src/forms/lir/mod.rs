@@ -26,10 +26,11 @@ pub use packed::{Packed, Signs};
 pub use simplify::simplify;
 pub use split::{Limits, split};
 pub use verify::verify;
-pub use visit::{Input, Usage, walk};
+pub use visit::{Input, Usage, walk, walk_mut};
 
 use crate::ir::{DType, Scalar};
 use crate::numerics::Prim;
+use crate::target::Target;
 use bytes::Bytes;
 
 /// A scalar when `lanes` is 1. A vector has 2, 4, 8 or 16 lanes of the dtype's compute type, and fits the target's vector
@@ -51,6 +52,10 @@ impl Ty {
     /// Bytes in memory, which may be fewer than in a register.
     pub fn size(self) -> usize {
         self.dtype.size() * usize::from(self.lanes)
+    }
+
+    pub fn register_bytes(self) -> usize {
+        self.dtype.compute().size() * usize::from(self.lanes)
     }
 }
 
@@ -246,6 +251,8 @@ pub struct Function {
     pub baseline: bool,
     /// Runs once for each call of an entry or less often: compile it quickly and small, and do not inline it.
     pub cold: bool,
+    /// The processor that it may use the instructions of. Without one, the code generator takes its plainest.
+    pub target: Option<Target>,
 }
 
 /// The runtime's function that stands in for a fused multiply-add of `f64`, where a target has none.

@@ -114,6 +114,16 @@ impl Stmt {
         }
     }
 
+    pub fn function_mut(&mut self) -> Option<&mut FuncRef> {
+        match self {
+            Stmt::Assign(_, Expr::FunctionAddress(function))
+            | Stmt::Call { callee: Callee::Direct(function), .. }
+            | Stmt::CallOnStack { function, .. }
+            | Stmt::Spawn { function, .. } => Some(function),
+            _ => None,
+        }
+    }
+
     /// Whether the next statement can never follow it.
     pub fn is_jump(&self) -> bool {
         matches!(self, Stmt::Break | Stmt::Continue | Stmt::Return(_))
@@ -138,6 +148,17 @@ pub fn walk<'a>(block: &'a [Stmt], visit: &mut impl FnMut(&'a Stmt)) {
                 walk(otherwise, visit);
             }
             Stmt::Loop(body) => walk(body, visit),
+            _ => {}
+        }
+    }
+}
+
+pub fn walk_mut(block: &mut [Stmt], visit: &mut impl FnMut(&mut Stmt)) {
+    for stmt in block {
+        visit(stmt);
+        match stmt {
+            Stmt::If(_, then, otherwise) => [then, otherwise].into_iter().for_each(|side| walk_mut(side, visit)),
+            Stmt::Loop(body) => walk_mut(body, visit),
             _ => {}
         }
     }

@@ -79,7 +79,7 @@ pub fn inline<'c>(
 
 impl<'c> Writer<'c, '_> {
     pub(super) fn snippets(&self) -> &'static Snippets {
-        match self.machine.target.arch {
+        match self.machine.arch() {
             Arch::X86_64 => &X86_64,
             Arch::AArch64 => &AARCH64,
             Arch::Wasm32 => unreachable!("WebAssembly needs none of these"),

@@ -135,7 +135,7 @@ impl<'c> FunctionWriter<'c, '_> {
         let value = self.scalars(ty.lanes).prim(Prim::Convert(in_memory(ty).dtype), ty.dtype, &[value]);
         match count {
             None => self.at.op("llvm.store", &[value, pointer]).attr("alignment", 1i64).append(),
-            Some(Operand::Const(count, _)) if !self.module.machine.target.capabilities.masks => {
+            Some(Operand::Const(count, _)) if !self.module.machine.target_of(self.function).capabilities.masks => {
                 self.store_pieces(pointer, value, in_memory(ty), count.as_i64() as u8);
             }
             Some(count) => {

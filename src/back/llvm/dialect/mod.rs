@@ -49,7 +49,7 @@ pub fn write(at: Cursor, module: &lir::Module, machine: &Machine, data: Data) ->
 
 impl Writer<'_, '_> {
     fn function(&self, function: &lir::Function) {
-        let params = parameters::Parameters::of(function, self.machine.target.arch);
+        let params = parameters::Parameters::of(function, self.machine.arch());
         let result = function.result.map(|dtype| self.scalar_type(dtype));
         let op = self.declare(&function.name, function.linkage, &self.parameter_types(function, &params), result);
         if function.linkage == Linkage::Imported {

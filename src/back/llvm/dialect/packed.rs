@@ -9,7 +9,7 @@ use melior::ir::{Type, ValueLike};
 
 impl<'c> FunctionWriter<'c, '_> {
     pub fn packed(&mut self, op: Packed, args: &[Value<'c>], ty: Ty) -> Value<'c> {
-        let (at, words, target) = (self.at, self.ty(ty), self.module.machine.target);
+        let (at, words, target) = (self.at, self.ty(ty), self.module.machine.target_of(self.function));
         let [bytes, halves] = [8, 16].map(|bits| self.vector_of(u64::from(ty.lanes) * 32 / u64::from(bits), bits));
         let view = |value: Value<'c>, ty: Type<'c>| at.op("llvm.bitcast", &[value]).value(ty);
         let both = |ty: Type<'c>| [view(args[args.len() - 2], ty), view(args[args.len() - 1], ty)];

@@ -35,7 +35,7 @@ pub struct Writer<'c, 'm> {
 
 impl<'c> Writer<'c, '_> {
     pub fn is_wasm(&self) -> bool {
-        self.machine.target.arch == Arch::Wasm32
+        self.machine.arch() == Arch::Wasm32
     }
 
     pub fn pointer_type(&self) -> Type<'c> {

@@ -31,6 +31,7 @@ fn leaves_alone(inst: &Inst, memory: Mem) -> bool {
         (Op::Write(_) | Op::Modify(_) | Op::Copy(_) | Op::Fma(_) | Op::Zero, Arg::Reg(written)) => {
             memory.base != Base::Reg(written) && memory.index.is_none_or(|(index, _)| index != written)
         }
+        (Op::Write(_), Arg::Mask(_)) => true,
         (op, _) => op == Op::Nothing,
     }
 }

@@ -4,7 +4,7 @@
 //! write on all paths, so no dataflow analysis is needed: a register is live from its first mention to its last, or to
 //! the end of the loops around the last that the first is not in. It is dead in front of a write in the same block.
 
-use crate::back::native::machine::{Access, Body, Inst, Op, REAL_REGISTERS};
+use crate::back::native::machine::{Access, Body, Inst, Op, REAL_REGISTERS, RegSet};
 use std::ops::Range;
 
 /// Positions from the first up to, but without, the second.
@@ -143,13 +143,13 @@ impl Layout {
 
 /// Where each real register is taken by the instructions themselves: from a write to the last read of it.
 pub fn fixed_spans(insts: &mut [Inst]) -> [Vec<Span>; REAL_REGISTERS] {
-    let mut spans: [Vec<Span>; REAL_REGISTERS] = Default::default();
+    let mut spans: [Vec<Span>; REAL_REGISTERS] = std::array::from_fn(|_| Vec::new());
     for (index, inst) in (0..).zip(insts) {
         let (mut reads, mut writes) = (inst.reads, inst.writes);
         inst.regs_mut(|reg, access| {
             if reg.is_real() {
-                reads |= u32::from(access.reads) << reg.0;
-                writes |= u32::from(access.writes) << reg.0;
+                reads |= RegSet::from(access.reads) << reg.0;
+                writes |= RegSet::from(access.writes) << reg.0;
             }
         });
         if reads | writes == 0 {

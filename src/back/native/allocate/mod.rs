@@ -11,7 +11,7 @@ mod fuse;
 mod liveness;
 mod rewrite;
 
-use super::forms::forms;
+use super::forms::{forms, promoted};
 use super::machine::{Arg, Body, Class, Constant, Inst, Op, REAL_REGISTERS, Reg, Register};
 use liveness::{Layout, Mention, Mentions, Span, clipped, overlap};
 use std::cmp::Reverse;
@@ -20,6 +20,8 @@ use std::collections::{BTreeMap, BinaryHeap};
 /// In order of preference: those that a function need not save come first. `rsp` and `rbp` are left out.
 const GENERAL: [u32; 14] = [0, 1, 2, 6, 7, 8, 9, 10, 11, 3, 12, 13, 14, 15];
 const VECTOR: [u32; 16] = [16, 17, 18, 19, 20, 21, 22, 23, 24, 25, 26, 27, 28, 29, 30, 31];
+/// What only AVX-512's encoding can name. That is longer, unless an instruction needs it anyway.
+const UPPER_VECTOR: [u32; 16] = [32, 33, 34, 35, 36, 37, 38, 39, 40, 41, 42, 43, 44, 45, 46, 47];
 /// Added to each bundle's length, so that among short ones the number of uses counts most.
 const LENGTH_BIAS: f32 = 16.0;
 
@@ -216,16 +218,29 @@ impl<'a> Allocator<'a, '_> {
         extents.flat_map(|extent| clipped(&bundle.spans, extent)).collect()
     }
 
+    /// The registers that all of a bundle's instructions can name, in order of preference.
+    fn file(&self, bundle: &Bundle) -> [&'static [u32]; 2] {
+        let reaches_upper = |mention: &Mention| match self.body.insts[mention.inst as usize].op {
+            Op::Read(code) | Op::Write(code) | Op::Modify(code) => promoted(code).is_some(),
+            _ => true,
+        };
+        match self.body.registers[bundle.reg.index()].class {
+            Class::General => [&GENERAL, &[]],
+            _ if !self.body.has_avx512 || !bundle.mentions.iter().all(reaches_upper) => [&VECTOR, &[]],
+            Class::Vector(64) => [&UPPER_VECTOR, &VECTOR],
+            Class::Vector(_) => [&VECTOR, &UPPER_VECTOR],
+        }
+    }
+
     /// A free register, or else the one whose occupants are lightest, if they are lighter than the bundle.
     fn choose(&self, bundle: &Bundle) -> Option<Reg> {
-        let file: &[u32] =
-            if self.body.registers[bundle.reg.index()].class == Class::General { &GENERAL } else { &VECTOR };
+        let file = self.file(bundle);
         let in_escapes = self.needed_in_escapes(bundle);
         let allowed = |reg: &Reg| {
             let Occupancy { fixed, fixed_in_escapes, .. } = &self.files[reg.index()];
             !overlap(&bundle.spans, fixed) && !overlap(&in_escapes, fixed_in_escapes)
         };
-        let candidates = || file.iter().copied().map(Reg);
+        let candidates = || file.into_iter().flatten().copied().map(Reg);
         let is_free = |reg: &Reg| self.files[reg.index()].occupants(&bundle.spans).next().is_none() && allowed(reg);
         if let Some(free) = self.hints(bundle).chain(candidates()).find(is_free) {
             return Some(free);

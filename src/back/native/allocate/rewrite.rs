@@ -76,7 +76,7 @@ fn assign_slots(body: &mut Body, spans: &[Vec<Span>], bundles: &[Bundle]) -> Vec
     lives.sort_unstable();
     let mut slots = vec![0; spans.len()];
     // The widest come first, so each is aligned.
-    for bytes in [32, 16, 8] {
+    for bytes in [64, 32, 16, 8] {
         let mut taken: BinaryHeap<Reverse<(u32, i32)>> = BinaryHeap::new();
         for &(start, end, reg) in lives.iter().filter(|life| body.registers[life.2.index()].class.bytes() == bytes) {
             let offset = match taken.peek() {

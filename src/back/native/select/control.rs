@@ -127,7 +127,10 @@ impl<'a> Selector<'a> {
             }
             Expr::Any(mask) => {
                 let mask = self.value(mask);
-                self.emit(Op::Read(sized(VEX_Vtestps_ymm_ymmm256, self.bytes(mask))), args![mask, mask]);
+                match self.bytes(mask) {
+                    64 => self.test_wide(mask.reg),
+                    bytes => _ = self.emit(Op::Read(sized(VEX_Vtestps_ymm_ymmm256, bytes)), args![mask, mask]),
+                }
                 Condition::NotEqual
             }
             _ => unreachable!("{expr} is no test"),

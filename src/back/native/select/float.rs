@@ -94,7 +94,16 @@ impl Selector<'_> {
 
     fn float_mask(&mut self, relation: Compare, a: Value, b: Value) -> Reg {
         let (relation, a, b) = if a.constant.is_some() { (mirrored(relation), b, a) } else { (relation, a, b) };
-        self.float(COMPARE, a, args![a, b, predicate(relation)])
+        self.compare_lanes(a, b, predicate(relation))
+    }
+
+    /// The mask of a predicate of `vcmpps`.
+    pub(super) fn compare_lanes(&mut self, a: Value, b: Value, predicate: u8) -> Reg {
+        if self.bytes(a) < 64 {
+            return self.float(COMPARE, a, args![a, b, predicate]);
+        }
+        let code = a.by_width(EVEX_Vcmpps_kr_k1_zmm_zmmm512b32_imm8_sae, EVEX_Vcmppd_kr_k1_zmm_zmmm512b64_imm8_sae);
+        self.through_mask(code, a.ty.lanes, args![a, b, predicate])
     }
 
     pub(super) fn compare_floats(&mut self, relation: Compare, a: Value, b: Value) -> Condition {

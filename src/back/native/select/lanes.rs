@@ -8,7 +8,7 @@ use crate::numerics::Prim;
 use iced_x86::Code::*;
 
 /// The immediate with a field of `bits` for each of these values, the first one lowest.
-fn fields(values: impl DoubleEndedIterator<Item = u8>, bits: u8) -> u8 {
+pub(super) fn fields(values: impl DoubleEndedIterator<Item = u8>, bits: u8) -> u8 {
     values.rev().fold(0, |packed, value| packed << bits | value)
 }
 
@@ -24,12 +24,19 @@ impl Selector<'_> {
 
     /// Gives lanes that were filled from scalars their form, which differs for `bool`s.
     pub(super) fn settle(&mut self, ty: Ty, vector: Reg) -> Reg {
-        if ty.dtype == DType::Bool { self.mask_of_bits(vector) } else { vector }
+        if ty.dtype == DType::Bool {
+            self.mask_of_bits(Value::new(vector, Ty { dtype: DType::I32, ..ty }))
+        } else {
+            vector
+        }
     }
 
     pub(super) fn splat(&mut self, ty: Ty, scalar: Value) -> Reg {
-        let low = self.lowest_lane(scalar);
-        let code = scalar.by_width(VEX_Vpbroadcastd_ymm_xmmm32, VEX_Vpbroadcastq_ymm_xmmm64);
+        let (code, low) = if self.body.has_avx512 && !scalar.ty.dtype.is_float() {
+            (scalar.by_width(EVEX_Vpbroadcastd_ymm_k1z_r32, EVEX_Vpbroadcastq_ymm_k1z_r64), scalar.reg)
+        } else {
+            (scalar.by_width(VEX_Vpbroadcastd_ymm_xmmm32, VEX_Vpbroadcastq_ymm_xmmm64), self.lowest_lane(scalar))
+        };
         let vector = self.packed(class_of(ty).bytes(), code, args![low]);
         self.settle(ty, vector)
     }
@@ -40,18 +47,24 @@ impl Selector<'_> {
             Some(all) => {
                 self.table(class_of(ty).bytes(), width, |lane| all.get(lane).map_or(0, |value| lane_bits(*value)))
             }
-            None => {
-                let halves: Vec<Reg> = lanes.chunks(usize::from(16 / width)).map(|half| self.pack_half(half)).collect();
-                match halves[..] {
-                    [low, high] => self.packed(32, VEX_Vinsertf128_ymm_ymm_xmmm128_imm8, args![low, high, 1]),
-                    _ => halves[0],
-                }
-            }
+            None => self.join(class_of(ty).bytes(), lanes),
         };
         self.settle(ty, vector)
     }
 
-    fn pack_half(&mut self, lanes: &[Value]) -> Reg {
+    fn join(&mut self, bytes: u8, lanes: &[Value]) -> Reg {
+        let code = match bytes {
+            16 => return self.pack_quarter(lanes),
+            32 => VEX_Vinsertf128_ymm_ymm_xmmm128_imm8,
+            _ => EVEX_Vinsertf32x8_zmm_k1z_zmm_ymmm256_imm8,
+        };
+        let (low, high) = lanes.split_at(lanes.len() / 2);
+        let (low, high) = (self.join(bytes / 2, low), self.join(bytes / 2, high));
+        self.define(Class::Vector(bytes), code, args![low, high, 1])
+    }
+
+    /// A vector of 16 bytes.
+    fn pack_quarter(&mut self, lanes: &[Value]) -> Reg {
         let mut half = self.lowest_lane(lanes[0]);
         for (position, &lane) in (1u8..).zip(&lanes[1..]) {
             let (code, args): (_, &[_]) = match lane.ty.dtype.compute() {
@@ -70,7 +83,11 @@ impl Selector<'_> {
             return self.constant(constant, 1);
         }
         let byte = lane * (self.bytes(vector) / vector.ty.lanes);
-        let half = if byte >= 16 { self.upper_half(vector.reg) } else { vector.reg };
+        let half = match byte / 16 {
+            0 => vector.reg,
+            1 => self.upper_half(vector.reg),
+            quarter => self.define(Class::Vector(16), EVEX_Vextractf32x4_xmmm128_k1z_zmm_imm8, args![vector, quarter]),
+        };
         let double_word = byte % 16 / 4;
         let reg = match vector.ty.dtype.compute() {
             Compute::F32 | Compute::F64 if double_word == 0 => self.copied(Class::Vector(8), half),
@@ -108,6 +125,9 @@ impl Selector<'_> {
         let exchange = picks[0] >= count;
         let picks: Vec<u8> = picks.iter().map(|pick| if exchange { pick ^ count } else { *pick }).collect();
         let (a, b) = if exchange { (b.reg, a.reg) } else { (a.reg, b.reg) };
+        if count == 16 {
+            return self.shuffle_wide(a, b, &picks);
+        }
         if a == b || picks.iter().all(|pick| *pick < count) {
             return self.permute(a, &picks);
         }
@@ -148,8 +168,14 @@ impl Selector<'_> {
                 (low, high) => self.packed(32, VEX_Vperm2f128_ymm_ymm_ymmm256_imm8, args![a, b, low | high << 4]),
             });
         }
-        // The other instructions do the same within each half.
-        if low.iter().any(|pick| pick % count >= 4) || low.iter().zip(high).any(|(low, high)| low + 4 != *high) {
+        self.shuffle_in_quarters(a, b, picks)
+    }
+
+    /// One instruction that does the same within each 16 bytes, if there is one.
+    pub(super) fn shuffle_in_quarters(&mut self, a: Reg, b: Reg, picks: &[u8]) -> Option<Reg> {
+        let (count, low) = (picks.len() as u8, &picks[..4]);
+        if low.iter().any(|pick| pick % count >= 4) || picks.iter().zip(&picks[4..]).any(|(one, next)| one + 4 != *next)
+        {
             return None;
         }
         let places = fields(low.iter().map(|pick| pick % count), 2);

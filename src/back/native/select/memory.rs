@@ -63,7 +63,7 @@ impl Selector<'_> {
         let (memory, lane) = (self.memory(address), Ty::scalar(ty.dtype));
         match ty.dtype.storage() {
             Full if lane_bytes(ty.dtype) == 4 => self.packed(4 * ty.lanes, VEX_Vbroadcastss_ymm_m32, args![memory]),
-            Full => self.packed(32, VEX_Vbroadcastsd_ymm_m64, args![memory]),
+            Full => self.packed(8 * ty.lanes, VEX_Vbroadcastsd_ymm_m64, args![memory]),
             _ => {
                 let scalar = self.load_from(lane, memory);
                 self.splat(ty, Value::new(scalar, lane))
@@ -115,13 +115,18 @@ impl Selector<'_> {
         let (memory, count, class) = (self.memory(address), self.value(count), class_of(ty));
         match (ty.dtype.storage(), count.as_int().map(|count| count as usize * ty.dtype.size())) {
             (_, Some(bytes)) if bytes == ty.size() => self.load_from(ty, memory),
-            (Full, Some(bytes @ (4 | 8 | 16))) => self.load_bytes(class, bytes as u8, memory),
+            (Full, Some(bytes @ (4 | 8 | 16 | 32))) => self.load_bytes(class, bytes as u8, memory),
+            (Full, _) if self.body.has_avx512 => self.load_masked(ty, memory, count),
             (Full, _) => {
                 let mask = self.leading_lanes(ty, count);
                 self.packed(class.bytes(), VEX_Vmaskmovps_ymm_ymm_m256, args![mask, memory])
             }
             (_, Some(bytes @ (4 | 8))) => {
                 let stored = self.load_bytes(Class::Vector(16), bytes as u8, memory);
+                self.spread(ty, stored.into())
+            }
+            _ if self.body.has_avx512 => {
+                let stored = self.load_masked(ty, memory, count);
                 self.spread(ty, stored.into())
             }
             _ => {
@@ -142,8 +147,10 @@ impl Selector<'_> {
             return self.store(address, vector);
         }
         let (memory, vector, count) = (self.memory(address), self.value(vector), self.value(count));
-        match (ty.dtype.storage(), count.as_int()) {
-            (Full, Some(count)) => self.store_pieces(memory, vector.reg, count as u8 * lane_bytes(ty.dtype)),
+        match (ty.dtype.storage(), count.as_int().map(|count| count as u8 * lane_bytes(ty.dtype))) {
+            (Full, Some(bytes @ (4 | 8 | 16 | 32))) => _ = self.push(Inst::copy(bytes, memory, vector)),
+            _ if self.body.has_avx512 => self.store_masked(memory, vector, count),
+            (Full, Some(bytes)) => self.store_pieces(memory, vector.reg, bytes),
             (Full, None) => {
                 let (mask, code) =
                     (self.leading_lanes(ty, count), sized(VEX_Vmaskmovps_m256_ymm_ymm, self.bytes(vector)));

@@ -18,12 +18,14 @@ mod memory;
 mod narrow;
 mod packed;
 mod vector;
+mod wide;
 
 use super::forms::sized;
 use super::machine::{Arg, Body, Class, Constant, Inst, Op, PoolEntry, REAL_REGISTERS, Reg, Register, Symbol, XMM0};
 use crate::forms::lir::{Expr, Function, Module, Operand, Stmt, Ty, Usage, Var};
 use crate::ir::{DType, Scalar};
 use crate::numerics::Prim;
+use crate::target::Level;
 use iced_x86::Code;
 use indexmap::IndexSet;
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
@@ -31,16 +33,18 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 pub fn select(module: &Module, function: &Function) -> Body {
     let class = |index| if index < XMM0.index() { Class::General } else { Class::Vector(16) };
     let registers = (0..REAL_REGISTERS).map(|index| Register { class: class(index), constant: None }).collect();
+    let has_avx512 = !function.baseline && function.target.is_some_and(|target| target.level == Level::Avx512);
     let mut selector = Selector {
         module,
         function,
         usage: function.usage(),
-        body: Body { registers, ..Body::default() },
+        body: Body { registers, has_avx512, ..Body::default() },
         vars: vec![None; function.vars.len()],
         constants: FxHashMap::default(),
         pool: IndexSet::default(),
         deferred: FxHashMap::default(),
         half_words: FxHashSet::default(),
+        masks: wide::Masks::default(),
         loops: Vec::new(),
         frequency: 1.0,
         escaping: false,
@@ -49,6 +53,9 @@ pub fn select(module: &Module, function: &Function) -> Body {
     selector.block(&function.body);
     if !function.body.last().is_some_and(Stmt::is_jump) {
         selector.emit(Op::Return, &[]);
+    }
+    if has_avx512 {
+        wide::drop_unread_masks(&mut selector.body);
     }
     Body { pool: selector.pool.into_iter().collect(), ..selector.body }
 }
@@ -90,7 +97,7 @@ impl From<Value> for Arg {
     }
 }
 
-/// The bytes of a register that a lane of this type takes. A mask of four lanes may also have wide ones.
+/// The bytes of a register that a lane of this type takes. A mask of four or eight lanes may also have wide ones.
 fn lane_bytes(dtype: DType) -> u8 {
     dtype.compute().size() as u8
 }
@@ -112,7 +119,7 @@ fn class_of(ty: Ty) -> Class {
         1 => Class::General,
         lanes => {
             let bytes = lanes * lane_bytes(ty.dtype);
-            assert!(lanes >= 4 && bytes <= 32, "{ty} is no AVX2 vector");
+            assert!(lanes >= 4 && bytes <= 64, "{ty} fits no register");
             Class::Vector(bytes)
         }
     }
@@ -130,6 +137,7 @@ struct Selector<'a> {
     deferred: FxHashMap<Var, &'a Expr>,
     /// Vectors of `i64` whose lanes are known to be below 2^32.
     half_words: FxHashSet<Reg>,
+    masks: wide::Masks,
     loops: Vec<control::OpenLoop>,
     frequency: f32,
     escaping: bool,
@@ -137,6 +145,7 @@ struct Selector<'a> {
 
 impl Selector<'_> {
     fn push(&mut self, inst: Inst) -> &mut Inst {
+        self.masks.follow(&inst);
         let index = self.body.insts.len();
         self.body.insts.push(Inst { frequency: self.frequency, ..inst });
         &mut self.body.insts[index]
@@ -217,9 +226,12 @@ impl Selector<'_> {
     /// A constant of `bytes` whose lane `i`, of `lane_bytes`, holds `lane(i)`.
     fn table(&mut self, bytes: u8, lane_bytes: u8, lane: impl Fn(usize) -> u64) -> Reg {
         let width = usize::from(lane_bytes);
-        let entry: PoolEntry = std::array::from_fn(|byte| lane(byte / width).to_le_bytes()[byte % width]);
-        let constant =
-            if entry == [0; 32] { Constant::Zeros } else { Constant::Pooled(self.pool.insert_full(entry).0 as u32) };
+        let entry = PoolEntry::new(bytes, |byte| lane(byte / width).to_le_bytes()[byte % width]);
+        let constant = if entry.bytes().iter().all(|byte| *byte == 0) {
+            Constant::Zeros
+        } else {
+            Constant::Pooled(self.pool.insert_full(entry).0 as u32)
+        };
         self.constant_reg(constant, Class::Vector(bytes))
     }
 

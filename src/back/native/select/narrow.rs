@@ -72,12 +72,17 @@ impl Selector<'_> {
         let low = match dtype.storage() {
             Half => {
                 let code = sized(VEX_Vcvtps2ph_xmmm128_ymm_imm8, bytes);
-                return self.define(Class::Vector(16), code, args![value, NEAREST]);
+                return self.define(Class::Vector((bytes / 2).max(16)), code, args![value, NEAREST]);
             }
             UpperHalf => self.shifted(VEX_Vpsrld_ymm_ymm_imm8, value, 16).reg,
             TruthByte => self.convert_vector(value, DType::U8),
             Full | UnsignedByte | SignedByte | UnsignedShort | SignedShort => value.reg,
         };
+        match (value.ty.lanes, dtype.size()) {
+            (16, 1) => return self.define(Class::Vector(16), EVEX_Vpmovdb_xmmm128_k1z_zmm, args![low]),
+            (16, _) => return self.define(Class::Vector(32), EVEX_Vpmovdw_ymmm256_k1z_zmm, args![low]),
+            _ => {}
+        }
         let [to_shorts, to_bytes] = if dtype.number() == Number::Signed {
             [VEX_Vpackssdw_ymm_ymm_ymmm256, VEX_Vpacksswb_ymm_ymm_ymmm256]
         } else {
@@ -110,7 +115,7 @@ impl Selector<'_> {
         let is_odd = self.with_bits(VEX_Vpand_ymm_ymm_ymmm256, upper, 1);
         let almost = self.with_bits(VEX_Vpaddd_ymm_ymm_ymmm256, value, 0x7fff);
         let sum = self.packed(bytes, VEX_Vpaddd_ymm_ymm_ymmm256, args![almost, is_odd]);
-        let is_nan = self.packed(bytes, VEX_Vcmpps_ymm_ymm_ymmm256_imm8, args![value, value, UNORDERED]);
+        let is_nan = self.compare_lanes(value, value, UNORDERED);
         let kept = self.packed(bytes, VEX_Vpor_ymm_ymm_ymmm256, args![sum, is_nan]);
         self.with_bits(VEX_Vpand_ymm_ymm_ymmm256, value.with(kept), 0xffff_0000)
     }

@@ -1,6 +1,7 @@
 //! Vectors of integers, masks, and conversions between vectors.
 
 use super::{Selector, Value, constant_last, lane_bytes};
+use crate::back::native::forms::sized;
 use crate::back::native::machine::{Class, Reg, args};
 use crate::forms::lir::Ty;
 use crate::ir::{Compare, Compute, DType};
@@ -23,8 +24,11 @@ impl Selector<'_> {
     }
 
     /// The low half of each lane of 64 bits.
-    fn low_halves(&mut self, vector: Reg) -> Reg {
-        let high = self.upper_half(vector);
+    fn low_halves(&mut self, vector: Value) -> Reg {
+        if vector.ty.lanes == 8 {
+            return self.define(Class::Vector(32), EVEX_Vpmovqd_ymmm256_k1z_zmm, args![vector]);
+        }
+        let high = self.upper_half(vector.reg);
         self.packed(16, VEX_Vshufps_ymm_ymm_ymmm256_imm8, args![vector, high, 0b10_00_10_00])
     }
 
@@ -33,8 +37,8 @@ impl Selector<'_> {
         let reg = match mask.constant {
             _ if self.bytes(mask) == bytes => return mask,
             Some(truth) => self.table(bytes, 8, |_| truth.bits.wrapping_neg()),
-            None if bytes == 32 => self.packed(32, VEX_Vpmovsxdq_ymm_xmmm128, args![mask]),
-            None => self.low_halves(mask.reg),
+            None if bytes > self.bytes(mask) => self.packed(bytes, VEX_Vpmovsxdq_ymm_xmmm128, args![mask]),
+            None => self.low_halves(mask),
         };
         Value { reg, ..mask }
     }
@@ -46,10 +50,9 @@ impl Selector<'_> {
     }
 
     /// The mask of lanes that hold 0 or 1 in 32 bits.
-    pub(super) fn mask_of_bits(&mut self, bits: Reg) -> Reg {
-        let bytes = self.register(bits).class.bytes();
-        let zeros = self.zeros(bytes);
-        self.packed(bytes, VEX_Vpcmpgtd_ymm_ymm_ymmm256, args![bits, zeros])
+    pub(super) fn mask_of_bits(&mut self, bits: Value) -> Reg {
+        let zeros = bits.with(self.zeros(self.bytes(bits)));
+        self.compare_vectors(Compare::Gt, bits, zeros).reg
     }
 
     pub(super) fn mask_prim(&mut self, prim: Prim, a: Value, b: Value) -> Reg {
@@ -67,6 +70,9 @@ impl Selector<'_> {
     }
 
     fn compare_vectors(&mut self, relation: Compare, a: Value, b: Value) -> Value {
+        if self.bytes(a) == 64 {
+            return a.with(self.compare_wide(relation, a, b));
+        }
         let is_ordered = a.ty.dtype.is_wide_unsigned() && !matches!(relation, Compare::Eq | Compare::Ne);
         let [a, b] = [a, b].map(|value| {
             let sign = value.by_width(SIGN >> 32, SIGN);
@@ -91,10 +97,14 @@ impl Selector<'_> {
     /// `a` where the mask is set, and `b` elsewhere.
     pub(super) fn blend(&mut self, mask: Reg, a: Value, b: Value) -> Reg {
         let bytes = self.bytes(a);
-        if b.is_zero() {
+        if let Some(blended) = self.blend_by_mask(mask, a, b) {
+            blended
+        } else if b.is_zero() {
             self.packed(bytes, VEX_Vandps_ymm_ymm_ymmm256, args![mask, a])
         } else if a.is_zero() {
             self.packed(bytes, VEX_Vandnps_ymm_ymm_ymmm256, args![mask, b])
+        } else if self.body.has_avx512 {
+            self.blend_by_bits(mask, a, b)
         } else {
             self.packed(bytes, VEX_Vblendvps_ymm_ymm_ymmm256_ymm, args![b, a, mask])
         }
@@ -103,6 +113,9 @@ impl Selector<'_> {
     pub(super) fn integer_vector_prim(&mut self, prim: Prim, a: Value, b: Value) -> Reg {
         let (first, second) = constant_last(a, b);
         let wide = a.by_width(false, true);
+        if let Some(result) = (wide && self.body.has_avx512).then(|| self.word_prim(prim, a, b)).flatten() {
+            return result;
+        }
         let result = match prim {
             Prim::Add => self.binary(a.by_width(VEX_Vpaddd_ymm_ymm_ymmm256, VEX_Vpaddq_ymm_ymm_ymmm256), first, second),
             Prim::Sub => self.binary(a.by_width(VEX_Vpsubd_ymm_ymm_ymmm256, VEX_Vpsubq_ymm_ymm_ymmm256), a, b),
@@ -142,6 +155,9 @@ impl Selector<'_> {
     fn multiply_words(&mut self, a: Value, b: Value) -> Value {
         if let Some(factor) = b.as_int().filter(|factor| factor.count_ones() == 1) {
             return self.shifted(VEX_Vpsllq_ymm_ymm_imm8, a, factor.trailing_zeros() as u8);
+        }
+        if self.body.has_avx512 && !(self.is_half_word(a) && self.is_half_word(b)) {
+            return self.binary(EVEX_Vpmullq_ymm_k1z_ymm_ymmm256b64, a, b);
         }
         let low = self.binary(VEX_Vpmuludq_ymm_ymm_ymmm256, a, b);
         let mut middle = None;
@@ -188,6 +204,9 @@ impl Selector<'_> {
     pub(super) fn convert_vector(&mut self, value: Value, to: DType) -> Reg {
         use Compute::*;
         let (from, ty, bytes) = (value.ty.dtype, Ty { dtype: to, ..value.ty }, value.ty.lanes * lane_bytes(to));
+        if let Some(result) = self.body.has_avx512.then(|| self.convert_words(value, to)).flatten() {
+            return result;
+        }
         let code = match (from.compute(), to.compute()) {
             _ if from == DType::Bool => {
                 let one = self.constant(crate::ir::Scalar::int(to, 1), value.ty.lanes);
@@ -196,12 +215,14 @@ impl Selector<'_> {
             }
             (I32, I32) | (I64, I64) => return self.wrapped(Value::new(value.reg, ty)),
             (I64, I32) => {
-                let low = Value::new(self.low_halves(value.reg), ty);
+                let low = Value::new(self.low_halves(value), ty);
                 return self.wrapped(low);
             }
             (I64, F64) => return self.words_to_doubles(value),
-            (F64, F32) => return self.define(Class::Vector(16), VEX_Vcvtpd2ps_xmm_ymmm256, args![value]),
-            (F64, I32) => return self.define(Class::Vector(16), VEX_Vcvttpd2dq_xmm_ymmm256, args![value]),
+            (F64, F32 | I32) => {
+                let code = if to.is_float() { VEX_Vcvtpd2ps_xmm_ymmm256 } else { VEX_Vcvttpd2dq_xmm_ymmm256 };
+                return self.define(Class::Vector(bytes), sized(code, 2 * bytes), args![value]);
+            }
             (I32, I64) if from.is_unsigned() => VEX_Vpmovzxdq_ymm_xmmm128,
             (I32, I64) => VEX_Vpmovsxdq_ymm_xmmm128,
             (I32, F32) => VEX_Vcvtdq2ps_ymm_ymmm256,

@@ -1,9 +1,10 @@
 mod quality;
 mod system;
 
-use super::load;
+use super::{assembly, host, load};
 use crate::forms::lir::{Builder, FuncRef, Linkage, Module, Operand, Stmt, random};
 use crate::ir::DType;
+use crate::target::{Level, Target};
 
 /// Adds an exported function of `i64`s, which returns what `body` gives.
 fn export(module: &mut Module, name: &str, params: usize, body: impl FnOnce(&mut Builder) -> Operand) -> FuncRef {
@@ -25,5 +26,20 @@ fn call(module: &Module, name: &str, args: [i64; 2]) -> i64 {
 
 #[test]
 fn random_functions_agree_with_the_definition_of_each_operation() {
-    random::check(250, |module, memory| _ = call(module, random::ENTRY, [memory.as_mut_ptr() as i64, 0]));
+    random::check(250, Target::AVX2, run_random);
+}
+
+/// On a processor without it, the code is only generated.
+#[test]
+fn random_functions_agree_with_avx512_too() {
+    if host().level == Level::Avx512 {
+        random::check(250, host(), run_random);
+    } else {
+        let listings = random::modules(60, Target::AVX512.with_dot_products(true)).map(|module| assembly(&module));
+        assert!(listings.filter(|listing| listing.contains("zmm16") && listing.contains("{k")).count() > 5);
+    }
+}
+
+fn run_random(module: &Module, memory: &mut [u8]) {
+    call(module, random::ENTRY, [memory.as_mut_ptr() as i64, 0]);
 }

@@ -23,6 +23,7 @@ fn every_service() -> Program {
         module,
         entries: vec![Entry { name: "f".into(), function, signature, recursion_stack: Some(1 << 20) }],
         target: Target::AVX2.capabilities,
+        rich: None,
     }
 }
 

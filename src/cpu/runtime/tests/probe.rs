@@ -4,6 +4,7 @@ use crate::back::native;
 use crate::cpu::runtime::compile::{Compiler, Source};
 use crate::cpu::runtime::{Form, constants, files, wrappers};
 use crate::forms::lir::{self, Linkage};
+use crate::target::Target;
 use std::ffi::CStr;
 
 pub struct Probe {
@@ -16,8 +17,8 @@ unsafe impl Sync for Probe {}
 impl Probe {
     /// Loads the runtime's functions with these names. `extra` is one more file of it.
     pub fn new(form: Form, extra: &str, names: &[&str]) -> Probe {
-        let source = Source::parse(&[files(form, native::TARGET.arch), vec![("extra", extra)]].concat());
-        let constants = constants(&lir::Module::default(), &[], &native::TARGET);
+        let source = Source::parse(&[files(form, Target::AVX2.arch), vec![("extra", extra)]].concat());
+        let constants = constants(&lir::Module::default(), &[], &Target::AVX2);
         let mut compiler = Compiler::new(&source, lir::Module::default(), &constants);
         let always = ["processor_is_supported", "open_context", "close_context", "message_of"];
         let functions: Vec<_> = names.iter().chain(&always).map(|&name| (name, compiler.function(name))).collect();

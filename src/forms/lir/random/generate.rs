@@ -1,12 +1,14 @@
 //! Random low-level functions. Each takes a pointer first, reads the inputs there and writes what follows them.
 
-use crate::forms::lir::{Address, Builder, Expr, FuncRef, Function, Module, Operand, Packed, Stmt, Ty, Var};
+use crate::forms::lir::{Address, Builder, Expr, FuncRef, Function, Module, Operand, Packed, Signs, Stmt, Ty, Var};
 use crate::forms::structured::verify::{arity, takes};
 use crate::ir::{Compare, DType, Scalar};
 use crate::numerics::Prim;
+use crate::target::Target;
 
 /// The bytes of input for each type.
 const REGION: usize = 256;
+pub const SLOT: usize = 64;
 const OUTPUT_SLOTS: usize = 1024;
 
 pub struct Random(pub u64);
@@ -50,23 +52,33 @@ impl Random {
                 memory.extend(&self.scalar(dtype).bits.to_le_bytes()[..dtype.size()]);
             }
         }
-        memory.resize(memory.len() + 32 * OUTPUT_SLOTS, 0xAB);
+        memory.resize(memory.len() + SLOT * OUTPUT_SLOTS, 0xAB);
         memory
     }
 
     /// The last function takes only the pointer, and may call the others.
-    pub fn module(&mut self, statements: usize) -> Module {
+    pub fn module(&mut self, statements: usize, target: Target) -> Module {
         let mut module = Module::default();
         let mut slots = 0;
         for (index, size) in [4, 12, statements].into_iter().enumerate() {
             let extra = if index == 2 { 0 } else { self.below(30) };
             let params: Vec<DType> =
                 [DType::I64].into_iter().chain((0..extra).map(|_| self.pick(&DType::ALL))).collect();
-            let builder = Builder::new(format!("f{index}"), &params, Some(self.pick(&DType::ALL)));
-            let lanes = self.pick(&[[1, 1, 1], [1, 4, 4], [1, 8, 8], [1, 4, 8]]);
+            let mut builder = Builder::new(format!("f{index}"), &params, Some(self.pick(&DType::ALL)));
+            builder.function.target = Some(target);
+            let most = (target.capabilities.vector_bytes / 4) as u8;
+            let lanes = self.pick(&[[1, 1, 1], [1, 4, 4], [1, 8, 8], [1, 4, 8], [1, most, most], [1, most / 2, most]]);
             let visible = (1..params.len() as u32).map(Var).collect();
-            let generator =
-                Generator { random: self, module: &module, builder, lanes, visible, loops: 0, slots: &mut slots };
+            let generator = Generator {
+                random: self,
+                module: &module,
+                builder,
+                target,
+                lanes,
+                visible,
+                loops: 0,
+                slots: &mut slots,
+            };
             let function = generator.function(size);
             module.add_function(function);
         }
@@ -78,6 +90,7 @@ struct Generator<'a> {
     random: &'a mut Random,
     module: &'a Module,
     builder: Builder,
+    target: Target,
     lanes: [u8; 3],
     /// The variables that may be read and assigned here.
     visible: Vec<Var>,
@@ -100,7 +113,7 @@ impl Generator<'_> {
 
     fn ty(&mut self, lanes: u8) -> Ty {
         let ty = Ty { dtype: self.random.pick(&DType::ALL), lanes };
-        if ty.size() <= 32 { ty } else { self.ty(lanes) }
+        if ty.register_bytes() <= self.target.capabilities.vector_bytes { ty } else { self.ty(lanes) }
     }
 
     fn operand(&mut self, ty: Ty) -> Operand {
@@ -162,7 +175,7 @@ impl Generator<'_> {
 
     fn output(&mut self, value: Operand) {
         *self.slots += 1;
-        let offset = DType::ALL.len() * REGION + 32 * (*self.slots % OUTPUT_SLOTS);
+        let offset = DType::ALL.len() * REGION + SLOT * (*self.slots % OUTPUT_SLOTS);
         let (address, value) = (Address::new(self.builder.param(0), offset as i32), self.defined(value));
         match self.builder.ty(value).lanes {
             lanes @ 2.. if self.random.one_in(4) => {
@@ -207,10 +220,20 @@ impl Generator<'_> {
     fn picks(&mut self, lanes: u8) -> Vec<u8> {
         let (half, random) = (lanes / 2, &mut *self.random);
         let mut any = |limit: u8| random.below(limit.into()) as u8;
-        let low: Vec<u8> = match any(5) {
+        let low: Vec<u8> = match any(8) {
             0 => return (0..lanes).map(|_| any(2 * lanes)).collect(),
             1 => return [any(4), any(4)].into_iter().flat_map(|part| part * half..(part + 1) * half).collect(),
             2 => return (0..lanes).map(|_| any(lanes)).collect(),
+            5 if lanes >= 8 => {
+                let quarters = [any(8), any(8), any(8), any(8)];
+                return quarters.into_iter().flat_map(|part| part * lanes / 4..(part + 1) * lanes / 4).collect();
+            }
+            6 | 7 => {
+                let first =
+                    [[0, lanes, 1, lanes + 1], [2, lanes + 2, 3, lanes + 3], [any(4), any(4), lanes, lanes + 3]];
+                let first = first[usize::from(any(3))];
+                return (0..lanes).map(|lane| first[usize::from(lane % 4)] + lane / 4 * 4).collect();
+            }
             3 => (0..half).map(|lane| any(half) + lane / (half / 2) * lanes).collect(),
             _ => {
                 let (start, first) = (any(2) * half / 2, any(2));
@@ -235,7 +258,8 @@ impl Generator<'_> {
             9 if cfg!(target_arch = "x86_64") => {
                 let (ty, bytes) =
                     (Ty { dtype: DType::I32, lanes }, Packed::SignedBytes { upper: self.random.one_in(2) });
-                let op = self.random.pick(&[Packed::DotPairs, Packed::DotHalves, Packed::AddHalves, bytes]);
+                let dot = if self.target.capabilities.dot_products { Packed::DotBytes(Signs::Mixed) } else { bytes };
+                let op = self.random.pick(&[Packed::DotPairs, Packed::DotHalves, Packed::AddHalves, bytes, dot]);
                 (ty, Expr::Packed(op, (0..op.arity()).map(|_| self.operand(ty)).collect()))
             }
             _ => return self.arithmetic(ty),

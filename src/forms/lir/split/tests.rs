@@ -22,7 +22,7 @@ fn call(module: &Module, name: &str, arg: i64) -> i64 {
 #[test]
 fn random_functions_do_the_same_in_pieces() {
     let pieces = std::cell::Cell::new(0);
-    random::check(120, |module, memory| {
+    random::check(120, crate::target::Target::AVX2, |module, memory| {
         let cut = split_all(module);
         pieces.set(pieces.get() + cut.functions.len() - module.functions.len());
         call(&cut, random::ENTRY, memory.as_mut_ptr() as i64);
