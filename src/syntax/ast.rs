@@ -35,6 +35,7 @@ pub struct Item {
 pub enum ItemKind {
     Function(Function),
     Struct(Struct),
+    Enum(Enum),
     Alias(Alias),
     Const(Const),
     /// `import "file";` or `import "file" as name;`.
@@ -73,6 +74,31 @@ pub struct Struct {
 }
 
 #[derive(Clone, Debug)]
+pub struct Enum {
+    pub name: Ident,
+    pub generics: Vec<Ident>,
+    pub variants: Vec<Variant>,
+}
+
+#[derive(Clone, Debug)]
+pub struct Variant {
+    pub name: Ident,
+    pub style: Style,
+    /// Those of a tuple variant are named `0`, `1` and so on.
+    pub fields: Vec<(Ident, Type)>,
+    /// The `3` of `A = 3`.
+    pub discriminant: Option<Expr>,
+}
+
+/// How the fields of a variant are written.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Style {
+    Unit,
+    Tuple,
+    Struct,
+}
+
+#[derive(Clone, Debug)]
 pub struct Alias {
     pub name: Ident,
     pub ty: Type,
@@ -95,7 +121,7 @@ pub struct Type {
 pub enum TypeKind {
     /// A dtype, a struct, an alias, a type parameter, `unit` or a bare `Tensor`.
     Named(String),
-    /// A generic struct with its arguments.
+    /// A generic struct or enum with its arguments.
     Applied(String, Vec<Type>),
     Tensor {
         dtype: Ident,
@@ -108,9 +134,57 @@ pub enum TypeKind {
 
 #[derive(Clone, Debug)]
 pub enum Pattern {
-    /// A name, or `_`. `mut` is dropped.
+    /// A name, or `_`. `mut` is dropped. In a `match` it may also be a constant, or `None`.
     Name(Ident),
     Tuple(Vec<Pattern>, Span),
+    /// `[a, b]`, for an array or the rows of a tensor.
+    List(Vec<Pattern>, Span),
+    /// `..`, for the parts of a tuple, a list or a variant that are not written.
+    Rest(Span),
+    /// A number, a `bool` or a string.
+    Literal(Box<Expr>),
+    /// `a..b`, `a..=b`, `a..` or `..=b`.
+    Range {
+        start: Option<Box<Expr>>,
+        end: Option<Box<Expr>>,
+        inclusive: bool,
+        span: Span,
+    },
+    /// A variant or a struct. The steps of the path are joined by `.`, and the fields of a tuple variant are in order.
+    Constructor {
+        path: Ident,
+        fields: Fields,
+        span: Span,
+    },
+    /// `a | b`.
+    Alternatives(Vec<Pattern>, Span),
+    /// `name @ pattern`.
+    Named(Ident, Box<Pattern>),
+}
+
+#[derive(Clone, Debug)]
+pub enum Fields {
+    Unit,
+    Tuple(Vec<Pattern>),
+    /// With whether `..` ends them.
+    Struct(Vec<(Ident, Pattern)>, bool),
+}
+
+#[derive(Clone, Debug)]
+pub struct Match {
+    pub value: Expr,
+    pub arms: Vec<MatchArm>,
+    /// The `else` of an `if let`, which takes whatever the arms leave.
+    pub otherwise: Option<Block>,
+    /// Whether it is an `if let` with no `else`, and so has no value.
+    pub is_statement: bool,
+}
+
+#[derive(Clone, Debug)]
+pub struct MatchArm {
+    pub pattern: Pattern,
+    pub guard: Option<Expr>,
+    pub body: Block,
 }
 
 #[derive(Clone, Debug)]
@@ -127,6 +201,12 @@ pub enum Statement {
         pattern: Pattern,
         ty: Option<Type>,
         value: Expr,
+    },
+    /// `let pattern = value else { ... }`.
+    LetElse {
+        pattern: Pattern,
+        value: Expr,
+        otherwise: Block,
     },
     /// `target = value`, or `target += value` and the like.
     Assign {
@@ -160,6 +240,7 @@ pub enum ExprKind {
     /// `[element; count]`.
     Repeat(Box<Expr>, Box<Expr>),
     Struct {
+        /// The steps of a path are joined by `.`.
         name: Ident,
         fields: Vec<(Ident, Expr)>,
         /// `..base`.
@@ -179,10 +260,12 @@ pub enum ExprKind {
     Block(Block),
     /// An `else if` is an `else` block with only a tail.
     If(Box<Expr>, Block, Option<Block>),
+    /// Also `if let`. `while let` is a `loop` around an `if let` that breaks in its `else`.
+    Match(Box<Match>),
     /// `loop` is `while true`.
     While(Box<Expr>, Block),
     For(Pattern, Box<Iterable>, Block),
-    /// `const if` or `const for`, which run at compile time.
+    /// `const if`, `const match` or `const for`, which run at compile time.
     Const(Box<Expr>),
     Break,
     Continue,
@@ -250,7 +333,29 @@ impl Pattern {
     pub fn span(&self) -> Span {
         match self {
             Pattern::Name(name) => name.span,
-            Pattern::Tuple(_, span) => *span,
+            Pattern::Literal(literal) => literal.span,
+            Pattern::Named(name, pattern) => name.span.to(pattern.span()),
+            Pattern::Tuple(_, span)
+            | Pattern::List(_, span)
+            | Pattern::Rest(span)
+            | Pattern::Range { span, .. }
+            | Pattern::Constructor { span, .. }
+            | Pattern::Alternatives(_, span) => *span,
+        }
+    }
+
+    /// The patterns directly inside it.
+    pub fn parts(&self) -> Vec<&Pattern> {
+        match self {
+            Pattern::Tuple(parts, _)
+            | Pattern::List(parts, _)
+            | Pattern::Alternatives(parts, _)
+            | Pattern::Constructor { fields: Fields::Tuple(parts), .. } => parts.iter().collect(),
+            Pattern::Constructor { fields: Fields::Struct(fields, _), .. } => {
+                fields.iter().map(|(_, part)| part).collect()
+            }
+            Pattern::Named(_, part) => vec![part],
+            _ => Vec::new(),
         }
     }
 }
@@ -261,6 +366,7 @@ impl Item {
         match &self.kind {
             ItemKind::Function(Function { name, .. })
             | ItemKind::Struct(Struct { name, .. })
+            | ItemKind::Enum(Enum { name, .. })
             | ItemKind::Alias(Alias { name, .. })
             | ItemKind::Const(Const { name, .. }) => Some(name),
             ItemKind::Import { .. } | ItemKind::LibraryImport(_) => None,

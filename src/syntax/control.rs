@@ -1,6 +1,7 @@
 //! The expressions that start with a keyword: branches, loops, exits and assertions.
 
 use super::ast::{BinaryOp, Block, Expr, ExprKind, Iterable};
+use super::lexer::Kind;
 use super::parser::{Context, Parsed, Parser};
 
 pub fn block_of(tail: Expr) -> Block {
@@ -9,7 +10,12 @@ pub fn block_of(tail: Expr) -> Block {
 
 /// One `const` holds for all the `else if`s after it.
 fn at_compile_time(mut control: Expr) -> ExprKind {
-    if let ExprKind::If(_, _, Some(Block { tail: Some(next), span, .. })) = &mut control.kind
+    let otherwise = match &mut control.kind {
+        ExprKind::If(_, _, otherwise) => otherwise.as_mut(),
+        ExprKind::Match(test) => test.otherwise.as_mut(),
+        _ => None,
+    };
+    if let Some(Block { tail: Some(next), span, .. }) = otherwise
         && next.span == *span
     {
         let kind = std::mem::replace(&mut next.kind, ExprKind::Break);
@@ -31,10 +37,11 @@ impl Parser<'_> {
         Ok(match word {
             "break" => ExprKind::Break,
             "continue" => ExprKind::Continue,
-            "return" if self.at_statement_end() => ExprKind::Return(None),
+            "return" if self.at_statement_end() || self.at(",") => ExprKind::Return(None),
             "return" => ExprKind::Return(Some(Box::new(self.expr()?))),
             "assert" => self.assertion()?,
             "if" => self.conditional()?,
+            "while" if self.at("let") => self.while_let()?,
             "while" => ExprKind::While(Box::new(self.condition()?), self.block()?),
             "for" => {
                 let pattern = self.pattern()?;
@@ -45,18 +52,23 @@ impl Parser<'_> {
         })
     }
 
-    fn condition(&mut self) -> Parsed<Expr> {
+    pub fn condition(&mut self) -> Parsed<Expr> {
         self.inside(Context::Condition, Self::expr)
     }
 
     fn conditional(&mut self) -> Parsed<ExprKind> {
-        let (condition, then) = (self.condition()?, self.block()?);
-        let otherwise = match self.eat("else") {
+        if self.at("let") {
+            return self.if_let();
+        }
+        Ok(ExprKind::If(Box::new(self.condition()?), self.block()?, self.otherwise()?))
+    }
+
+    pub fn otherwise(&mut self) -> Parsed<Option<Block>> {
+        Ok(match self.eat("else") {
             true if self.at("if") => Some(block_of(self.nested(Self::primary)?)),
             true => Some(self.block()?),
             false => None,
-        };
-        Ok(ExprKind::If(Box::new(condition), then, otherwise))
+        })
     }
 
     fn iterable(&mut self) -> Parsed<Iterable> {
@@ -81,6 +93,8 @@ impl Parser<'_> {
             let text = std::mem::take(text);
             return Ok(ExprKind::Assert(Box::new(parts.remove(0)), Some(text)));
         }
-        Ok(ExprKind::Assert(Box::new(condition), self.eat(",").then(|| self.text()).transpose()?))
+        // In the arm of a `match`, a comma ends the arm, and a string after it may be the next pattern.
+        let has_text = self.peek(1).kind == Kind::Text && !["=>", "|", "if"].contains(&self.source(self.peek(2).span));
+        Ok(ExprKind::Assert(Box::new(condition), (has_text && self.eat(",")).then(|| self.text()).transpose()?))
     }
 }

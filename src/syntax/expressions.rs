@@ -40,13 +40,13 @@ impl Parser<'_> {
 
     /// As in Rust, a block at the start of a statement is not called or indexed by what follows it.
     pub fn statement_expr(&mut self) -> Parsed<Expr> {
-        if !["if", "while", "for", "{"].contains(&self.word()) && !self.at_const_control() {
+        if !["if", "while", "for", "{"].contains(&self.word()) && !self.at_const_control() && !self.at_match() {
             return self.expr();
         }
         self.nested(|parser| {
             let mut first = parser.primary()?;
             let bare = if let ExprKind::Const(inner) = &first.kind { inner } else { &first };
-            if !matches!(bare.kind, ExprKind::If(_, _, Some(_)) | ExprKind::Block(_)) {
+            if !matches!(bare.kind, ExprKind::If(_, _, Some(_)) | ExprKind::Block(_) | ExprKind::Match(_)) {
                 return Ok(first);
             }
             if parser.at(".") || parser.at("as") {
@@ -56,7 +56,7 @@ impl Parser<'_> {
         })
     }
 
-    fn finish(&self, kind: ExprKind, start: Span) -> Expr {
+    pub fn finish(&self, kind: ExprKind, start: Span) -> Expr {
         Expr { kind, span: self.since(start) }
     }
 
@@ -158,7 +158,7 @@ impl Parser<'_> {
                 let kind = if parser.eat("(") {
                     ExprKind::Call(base, parser.list(")", Self::argument)?)
                 } else if parser.eat("[") {
-                    ExprKind::Index(base, parser.list("]", Self::index)?)
+                    ExprKind::Index(base, parser.list("]", |parser| parser.inside(Context::Subscript, Self::index))?)
                 } else {
                     parser.advance();
                     ExprKind::Field(base, parser.field_name()?)
@@ -241,59 +241,12 @@ impl Parser<'_> {
         Ok(ExprKind::List([first].into_iter().chain(self.list("]", Self::expr)?).collect()))
     }
 
-    fn named(&mut self) -> Parsed<ExprKind> {
-        let next = self.peek(1);
-        let block_follows = next.kind == Kind::OpenBrace && !next.starts_line && self.context != Context::Condition;
-        match self.word() {
-            "match" if next.kind == Kind::Ident && !next.starts_line => return self.unsupported("`match` expressions"),
-            word @ ("region" | "unsafe") if block_follows => return self.unsupported(&format!("`{word}` blocks")),
-            "loop" if block_follows => {
-                let forever = Expr { kind: ExprKind::Bool(true), span: self.advance() };
-                return Ok(ExprKind::While(Box::new(forever), self.block()?));
-            }
-            _ => {}
-        }
-        let name = self.ident("a name")?;
-        if block_follows {
-            return self.struct_literal(name);
-        }
-        let mut path = Expr { kind: ExprKind::Name(name.name), span: name.span };
-        while self.at_path_separator() && self.eat_path_separator() {
-            self.deepen()?;
-            let member = self.ident("a name")?;
-            path = self.finish(ExprKind::Field(Box::new(path), member), name.span);
-        }
-        Ok(path.kind)
-    }
-
-    /// Tells `tensor::zeros(...)` from the slice `x[a::step]`.
-    fn at_path_separator(&self) -> bool {
-        self.peek(2).kind == Kind::Ident && matches!(self.peek(3).kind, Kind::OpenParen | Kind::Colon)
-    }
-
-    fn struct_literal(&mut self, name: Ident) -> Parsed<ExprKind> {
-        self.advance();
-        let mut base = None;
-        let fields = self.list("}", |parser| {
-            if base.is_some() {
-                return parser.expected("`}`");
-            }
-            if parser.eat("..") {
-                base = Some(Box::new(parser.expr()?));
-                return Ok(None);
-            }
-            let field = parser.ident("the name of a field")?;
-            let shorthand = Expr { kind: ExprKind::Name(field.name.clone()), span: field.span };
-            Ok(Some((field, if parser.eat(":") { parser.expr()? } else { shorthand })))
-        })?;
-        Ok(ExprKind::Struct { name, fields: fields.into_iter().flatten().collect(), base })
-    }
-
     fn closure(&mut self) -> Parsed<ExprKind> {
         let (start, bare) = (self.span(), self.at("||"));
         self.advance();
-        let param =
-            |parser: &mut Self| Ok(Param { pattern: parser.pattern()?, ty: parser.type_after(":")?, default: None });
+        let param = |parser: &mut Self| {
+            Ok(Param { pattern: parser.single_pattern()?, ty: parser.type_after(":")?, default: None })
+        };
         let params = if bare { Vec::new() } else { self.list("|", param)? };
         let name = Ident { name: "closure".to_owned(), span: self.since(start) };
         let result = self.type_after("->")?;

@@ -1,7 +1,10 @@
 //! Files, and the items in them.
 
 use super::BUILT_IN_MODULES;
-use super::ast::{Alias, Attribute, Const, File, Function, Ident, Item, ItemKind, Param, Statement, Struct};
+use super::ast::{
+    Alias, Attribute, Const, Enum, File, Function, Ident, Item, ItemKind, Param, Statement, Struct, Style, Type,
+    Variant,
+};
 use super::lexer::Kind;
 use super::parser::{Parsed, Parser};
 use crate::diagnostics::{Code, Diagnostic};
@@ -9,7 +12,6 @@ use crate::diagnostics::{Code, Diagnostic};
 /// Words that start items in other languages and in the reference compiler, with what they stand for.
 const UNSUPPORTED_ITEMS: &[(&str, &str)] = &[
     ("extern", "`extern` blocks and foreign functions"),
-    ("enum", "enums"),
     ("impl", "`impl` blocks"),
     ("trait", "traits"),
     ("mod", "`mod` items"),
@@ -53,12 +55,16 @@ impl Parser<'_> {
             "const" => !self.at_const_control(),
             "fn" | "pub" | "struct" | "import" => true,
             _ if !word_follows || self.source(next.span) == "as" => false,
-            word => word == "type" || word == "use" || UNSUPPORTED_ITEMS.iter().any(|(item, _)| *item == word),
+            word => ["type", "use", "enum"].contains(&word) || UNSUPPORTED_ITEMS.iter().any(|(item, _)| *item == word),
         }
     }
 
     pub fn at_const_control(&self) -> bool {
-        self.at("const") && ["if", "for"].contains(&self.source(self.peek(1).span))
+        self.at("const")
+            && match self.source(self.peek(1).span) {
+                "match" => !matches!(self.peek(2).kind, Kind::Equal | Kind::Colon),
+                word => word == "if" || word == "for",
+            }
     }
 
     /// `None` for an import that changes nothing.
@@ -71,6 +77,8 @@ impl Parser<'_> {
             ItemKind::Function(self.function()?)
         } else if self.eat("struct") {
             ItemKind::Struct(self.structure()?)
+        } else if self.eat("enum") {
+            ItemKind::Enum(self.enumeration()?)
         } else if self.eat("type") {
             let name = self.ident("the name of a type")?;
             self.expect("=")?;
@@ -80,7 +88,7 @@ impl Parser<'_> {
             self.expect("=")?;
             ItemKind::Const(Const { name, ty, value: self.expr()? })
         } else if !self.eat("import") && !self.eat("use") {
-            return self.expected("`fn`, `struct`, `type` or `const`");
+            return self.expected("`fn`, `struct`, `enum`, `type` or `const`");
         } else if self.kind() == Kind::Text {
             let (span, path) = (self.span(), self.text()?);
             ItemKind::Import { span, path, name: self.eat("as").then(|| self.ident("a name")).transpose()? }
@@ -122,7 +130,7 @@ impl Parser<'_> {
 
     fn function(&mut self) -> Parsed<Function> {
         let name = self.ident("the name of a function")?;
-        let generics = if self.eat("<") { self.list(">", Self::generic)? } else { Vec::new() };
+        let generics = self.generics()?;
         self.expect("(")?;
         let params = self.list(")", |parser| {
             let pattern = parser.pattern()?;
@@ -133,6 +141,10 @@ impl Parser<'_> {
         Ok(Function { name, generics, params, result: self.type_after("->")?, body: self.nested(Self::block)? })
     }
 
+    fn generics(&mut self) -> Parsed<Vec<Ident>> {
+        if self.eat("<") { self.list(">", Self::generic) } else { Ok(Vec::new()) }
+    }
+
     fn generic(&mut self) -> Parsed<Ident> {
         let name = self.ident("a type parameter")?;
         if self.at(":") { self.unsupported("bounds on type parameters") } else { Ok(name) }
@@ -140,14 +152,35 @@ impl Parser<'_> {
 
     fn structure(&mut self) -> Parsed<Struct> {
         let name = self.ident("the name of a struct")?;
-        let generics = if self.eat("<") { self.list(">", Self::generic)? } else { Vec::new() };
+        Ok(Struct { name, generics: self.generics()?, fields: self.fields()? })
+    }
+
+    fn fields(&mut self) -> Parsed<Vec<(Ident, Type)>> {
         self.expect("{")?;
-        let fields = self.list("}", |parser| {
+        self.list("}", |parser| {
             parser.eat("pub");
             let field = parser.ident("the name of a field")?;
             parser.expect(":")?;
             Ok((field, parser.ty()?))
-        })?;
-        Ok(Struct { name, generics, fields })
+        })
+    }
+
+    fn enumeration(&mut self) -> Parsed<Enum> {
+        let (name, generics) = (self.ident("the name of an enum")?, self.generics()?);
+        self.expect("{")?;
+        Ok(Enum { name, generics, variants: self.list("}", Self::variant)? })
+    }
+
+    fn variant(&mut self) -> Parsed<Variant> {
+        let name = self.ident("the name of a variant")?;
+        let (style, fields) = if self.eat("(") {
+            let numbered = |(position, ty): (usize, Type)| (Ident { name: position.to_string(), span: ty.span }, ty);
+            (Style::Tuple, self.list(")", Self::ty)?.into_iter().enumerate().map(numbered).collect())
+        } else if self.at("{") {
+            (Style::Struct, self.fields()?)
+        } else {
+            (Style::Unit, Vec::new())
+        };
+        Ok(Variant { name, style, fields, discriminant: self.eat("=").then(|| self.expr()).transpose()? })
     }
 }

@@ -8,7 +8,10 @@ mod expressions;
 mod items;
 mod lexer;
 mod literals;
+mod matches;
 mod parser;
+mod paths;
+mod patterns;
 mod statements;
 #[cfg(test)]
 mod tests;

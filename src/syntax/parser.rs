@@ -4,6 +4,7 @@ use super::MAX_NESTING;
 use super::ast::{Attribute, BinaryOp, Ident};
 use super::lexer::{Kind, Token, tokenize};
 use crate::diagnostics::{Code, Diagnostic, FileId, Span};
+use rustc_hash::FxHashSet;
 
 /// After this many, the rest of the file is skipped.
 const MAX_ERRORS: usize = 50;
@@ -20,6 +21,8 @@ pub enum Context {
     Block,
     /// Inside `()` or `[]`, where line ends mean nothing.
     Group,
+    /// Like a group, but `a::b` may be a slice.
+    Subscript,
     /// Before a block, so that `name {` starts no struct.
     Condition,
 }
@@ -30,6 +33,8 @@ pub struct Parser<'a> {
     pub position: usize,
     pub context: Context,
     pub attributes: Vec<Attribute>,
+    /// The names that follow `enum` anywhere in the file.
+    pub enums: FxHashSet<&'a str>,
     depth: usize,
     errors: usize,
     diagnostics: Vec<Diagnostic>,
@@ -41,7 +46,10 @@ impl<'a> Parser<'a> {
         let tokens = tokenize(text, start, file, &mut diagnostics);
         diagnostics.truncate(MAX_ERRORS);
         let errors = diagnostics.len();
+        let word = |token: &Token| &text[token.span.start as usize..token.span.end as usize];
+        let enums = tokens.windows(2).filter(|pair| word(&pair[0]) == "enum").map(|pair| word(&pair[1])).collect();
         Parser {
+            enums,
             text,
             tokens,
             attributes: Vec::new(),
@@ -126,7 +134,7 @@ impl<'a> Parser<'a> {
 
     /// Whether a line end stands before the next token, in a place where that matters.
     pub fn at_line_break(&self) -> bool {
-        self.peek(0).starts_line && self.context != Context::Group
+        self.peek(0).starts_line && !matches!(self.context, Context::Group | Context::Subscript)
     }
 
     pub fn ident(&mut self, what: &str) -> Parsed<Ident> {

@@ -1,6 +1,6 @@
-//! Blocks, statements and patterns.
+//! Blocks and statements.
 
-use super::ast::{Block, Pattern, Statement};
+use super::ast::{Block, Statement};
 use super::lexer::Kind;
 use super::parser::{Context, Parsed, Parser};
 use crate::diagnostics::{Code, Diagnostic, Span};
@@ -50,7 +50,11 @@ impl Parser<'_> {
         } else if self.eat("let") {
             let (pattern, ty) = (self.pattern()?, self.type_after(":")?);
             self.expect("=")?;
-            Some(Statement::Let { pattern, ty, value: self.expr()? })
+            let value = self.expr()?;
+            Some(match ty.is_none() && self.eat("else") {
+                true => Statement::LetElse { pattern, value, otherwise: self.nested(Self::block)? },
+                false => Statement::Let { pattern, ty, value },
+            })
         } else {
             Some(self.expression_statement()?)
         };
@@ -62,7 +66,7 @@ impl Parser<'_> {
         matches!(self.kind(), Kind::Semicolon | Kind::CloseBrace) || self.peek(0).starts_line
     }
 
-    fn expression_statement(&mut self) -> Parsed<Statement> {
+    pub fn expression_statement(&mut self) -> Parsed<Statement> {
         let target = self.statement_expr()?;
         let op = match self.kind() {
             Kind::Equal => None,
@@ -71,15 +75,5 @@ impl Parser<'_> {
         };
         self.advance();
         Ok(Statement::Assign { target, op, value: self.expr()? })
-    }
-
-    pub fn pattern(&mut self) -> Parsed<Pattern> {
-        self.eat("mut");
-        let start = self.span();
-        if !self.eat("(") {
-            return self.ident("a name").map(Pattern::Name);
-        }
-        let parts = self.nested(|parser| parser.tuple_or_one(Self::pattern))?;
-        Ok(parts.map_or_else(|one| one, |parts| Pattern::Tuple(parts, self.since(start))))
     }
 }

@@ -78,7 +78,7 @@ fn lexical_errors() {
 
 #[test]
 fn recovers_at_the_next_statement() {
-    let (file, errors) = parsed("fn f( { 1 }\nfn g() { let = 1; h(2 3)\n let y = ; y }\nenum E { A }\nfn k() {}");
+    let (file, errors) = parsed("fn f( { 1 }\nfn g() { let = 1; h(2 3)\n let y = ; y }\ntrait E { }\nfn k() {}");
     assert_eq!(errors.iter().map(|error| error.code.unwrap().0).collect::<Vec<_>>(), [1100, 1100, 1100, 1100, 1102]);
     assert_eq!(file.items.iter().map(|item| &*item.name().unwrap().name).collect::<Vec<_>>(), ["g", "k"]);
 }

@@ -29,10 +29,8 @@ pub fn layout_of(ty: &ast::Type) -> Option<&str> {
 }
 
 fn name_of(pattern: &ast::Pattern) -> &str {
-    match pattern {
-        ast::Pattern::Name(name) => &name.name,
-        ast::Pattern::Tuple(..) => panic!("the runtime has no tuples"),
-    }
+    let ast::Pattern::Name(name) = pattern else { panic!("the runtime has no patterns") };
+    &name.name
 }
 
 fn prim_of(op: BinaryOp) -> Prim {
@@ -142,6 +140,7 @@ impl<'c, 'a> Body<'c, 'a> {
                 self.choose(condition, [Some(then), otherwise.as_ref()], false);
             }
             Statement::Expr(expr) => drop(self.value(expr)),
+            Statement::LetElse { .. } => panic!("the runtime has no patterns"),
             Statement::Item(_) => panic!("the runtime has no nested items"),
         }
     }

@@ -76,6 +76,7 @@ impl<'a> Lowerer<'a> {
                 format!("`{name}` is a struct, not a value"),
                 format!("write `{name} {{ field: value }}`, in parentheses if it is part of a condition"),
             ),
+            ItemKind::Enum(_) => self.fail(Code::UNSUPPORTED, "enums are not supported"),
             ItemKind::Import { .. } | ItemKind::LibraryImport(_) => unreachable!("an import has no name"),
         }
     }

@@ -49,6 +49,11 @@ impl<'a> Lowerer<'a> {
                 return Ok(());
             }
             Pattern::Tuple(parts, span) => (parts, *span),
+            other => {
+                return self.at(other.span(), |this| {
+                    this.fail(crate::diagnostics::Code::UNSUPPORTED, "this pattern is not supported")
+                });
+            }
         };
         match value.as_group() {
             Some(group) if group.kind == Kind::Tuple && group.items.len() == parts.len() => {

@@ -196,7 +196,7 @@ impl<'a> Lowerer<'a> {
                     this.template(&Ty { form: Form::Struct(Def { ast, file: FileIndex::ROOT }), span: name.span }, "")
                 }
                 ItemKind::Alias(alias) => this.resolve(&alias.ty, &mut Names::default()).map(|_| Val::Unknown),
-                ItemKind::Import { .. } | ItemKind::LibraryImport(_) => Ok(Val::Unknown),
+                ItemKind::Enum(_) | ItemKind::Import { .. } | ItemKind::LibraryImport(_) => Ok(Val::Unknown),
             })?;
         }
         let mut done = 0;

@@ -261,7 +261,7 @@ fn implicit_main(mut body: ast::Block) -> Option<ast::Item> {
         .map(Box::new);
     }
     let start = match body.statements.first() {
-        Some(ast::Statement::Let { pattern, .. }) => pattern.span(),
+        Some(ast::Statement::Let { pattern, .. } | ast::Statement::LetElse { pattern, .. }) => pattern.span(),
         Some(ast::Statement::Assign { target: first, .. } | ast::Statement::Expr(first)) => first.span,
         _ => body.tail.as_ref()?.span,
     };
@@ -275,6 +275,7 @@ fn pattern_value(pattern: &ast::Pattern) -> Option<ast::Expr> {
         ast::Pattern::Name(ident) if ident.name == "_" => return None,
         ast::Pattern::Name(ident) => ast::ExprKind::Name(ident.name.clone()),
         ast::Pattern::Tuple(parts, _) => ast::ExprKind::Tuple(parts.iter().filter_map(pattern_value).collect()),
+        _ => return None,
     };
     Some(ast::Expr { kind, span: pattern.span() })
 }

@@ -1,6 +1,8 @@
 //! What must be known of a piece of source before it is lowered.
 
-use crate::syntax::ast::{Block, Expr, ExprKind, Function, Index, Item, ItemKind, Iterable, Statement, Type, TypeKind};
+use crate::syntax::ast::{
+    Block, Expr, ExprKind, Function, Index, Item, ItemKind, Iterable, Pattern, Statement, Type, TypeKind,
+};
 use indexmap::IndexSet;
 use rustc_hash::FxHashSet;
 
@@ -9,6 +11,8 @@ pub enum Node<'a> {
     /// The left side of an assignment.
     Target(&'a Expr),
     TypeName(&'a str),
+    /// A name in a pattern that can fail, where it may be a constant.
+    PatternName(&'a str),
 }
 
 /// Visits every node inside the piece that it is given, in the order of the source.
@@ -38,6 +42,11 @@ impl<'a, F: FnMut(Node<'a>)> Walker<F> {
                     self.types(ty);
                     self.expr(value);
                 }
+                Statement::LetElse { pattern, value, otherwise } => {
+                    self.expr(value);
+                    self.pattern(pattern);
+                    self.block(otherwise);
+                }
                 Statement::Assign { target, value, .. } => {
                     self.0(Node::Target(target));
                     self.exprs([target, value]);
@@ -47,6 +56,14 @@ impl<'a, F: FnMut(Node<'a>)> Walker<F> {
             }
         }
         self.exprs(block.tail.as_deref());
+    }
+
+    fn pattern(&mut self, pattern: &'a Pattern) {
+        match pattern {
+            Pattern::Name(name) => self.0(Node::PatternName(&name.name)),
+            Pattern::Range { start, end, .. } => self.exprs([start, end].into_iter().filter_map(Option::as_deref)),
+            _ => pattern.parts().into_iter().for_each(|part| self.pattern(part)),
+        }
     }
 
     fn types(&mut self, types: impl IntoIterator<Item = &'a Type>) {
@@ -94,6 +111,15 @@ impl<'a, F: FnMut(Node<'a>)> Walker<F> {
             If(condition, then, otherwise) => {
                 self.expr(condition);
                 [then].into_iter().chain(otherwise).for_each(|block| self.block(block));
+            }
+            Match(test) => {
+                self.expr(&test.value);
+                for arm in &test.arms {
+                    self.pattern(&arm.pattern);
+                    self.exprs(&arm.guard);
+                    self.block(&arm.body);
+                }
+                test.otherwise.iter().for_each(|block| self.block(block));
             }
             While(condition, body) => {
                 self.expr(condition);
@@ -149,7 +175,7 @@ pub struct Summary<'a> {
 pub fn summarize(function: &Function) -> Summary<'_> {
     let mut summary = Summary::default();
     Walker(|node| match node {
-        Node::TypeName(name) => summary.mentioned.extend([name]),
+        Node::TypeName(name) | Node::PatternName(name) => summary.mentioned.extend([name]),
         Node::Expr(Expr { kind: ExprKind::Name(name), .. }) => summary.mentioned.extend([&**name]),
         Node::Expr(Expr { kind: ExprKind::Call(callee, args), .. }) => {
             summary.mentioned.extend(callee_name(callee));

@@ -56,6 +56,7 @@ impl<'a> Lowerer<'a> {
                 let new = self.expr(value)?;
                 self.at(target.span.to(value.span), |this| this.assign_to(target, *op, new))
             }
+            Statement::LetElse { .. } => self.fail(Code::UNSUPPORTED, "`let` with `else` is not supported"),
             Statement::Expr(expr) => self.effect(expr).map(drop),
             Statement::Item(item) => {
                 let span = match &item.kind {
