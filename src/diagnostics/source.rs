@@ -1,5 +1,9 @@
 //! Source files, and places in them.
 
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
 /// A file in [`Sources`].
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct FileId(u32);
@@ -77,13 +81,15 @@ pub struct Location<'a> {
 #[derive(Clone, Debug, Default)]
 pub struct Sources {
     files: Vec<SourceFile>,
+    /// What an editor holds for files, by their resolved paths. It is read in their place.
+    pub unsaved: BTreeMap<PathBuf, Arc<str>>,
 }
 
 impl Sources {
     /// The same files under other names. Spans stay valid.
     pub fn renamed(&self, mut rename: impl FnMut(&str) -> String) -> Sources {
         let files = self.files.iter().map(|file| SourceFile { name: rename(&file.name), ..file.clone() });
-        Sources { files: files.collect() }
+        Sources { files: files.collect(), ..Sources::default() }
     }
 
     pub fn add(&mut self, name: impl Into<String>, text: impl Into<String>) -> FileId {

@@ -38,6 +38,32 @@ impl Input {
         Ok(Input { path: path.into(), contents: data::read_file(path)? })
     }
 
+    /// The same for all paths to one file, which need not have been saved yet.
+    pub fn identity(path: &Path) -> PathBuf {
+        let unsaved = |_| Some(path.parent()?.canonicalize().ok()?.join(path.file_name()?));
+        path.canonicalize().map_or_else(unsaved, Some).unwrap_or_else(|| path.into())
+    }
+
+    /// Like [`Input::read`], unless an editor holds the file.
+    pub fn open(path: &Path, sources: &Sources) -> std::result::Result<Input, Diagnostic> {
+        match sources.unsaved.get(&Input::identity(path)) {
+            Some(text) => Ok(Input { path: path.into(), contents: Bytes::copy_from_slice(text.as_bytes()) }),
+            None => Input::read(path),
+        }
+    }
+
+    /// Finds the imports of this program, whose text is `file`. Each file that it reads is added to `inputs`.
+    pub fn importer<'a>(
+        &self,
+        file: FileId,
+        plugin_folders: &'a [PathBuf],
+        inputs: &'a mut Vec<PathBuf>,
+    ) -> impl Importer + use<'a> {
+        let mut importer = FileImporter { plugin_folders, inputs, paths: <_>::default(), files: <_>::default() };
+        importer.remember(file, &self.path);
+        importer
+    }
+
     pub fn name(&self) -> String {
         data::display_name(&self.path)
     }
@@ -140,13 +166,7 @@ impl Session<'_> {
 
     fn load_source(&mut self, input: &Input, options: &super::Options) -> Result<IRModule> {
         let file = input.add_to(&mut self.sources)?;
-        let mut importer = FileImporter {
-            plugin_folders: &options.plugin_folders,
-            inputs: &mut self.inputs,
-            paths: <_>::default(),
-            files: <_>::default(),
-        };
-        importer.remember(file, &input.path);
+        let mut importer = input.importer(file, &options.plugin_folders, &mut self.inputs);
         let mut compile = |entries: Entries| {
             let mut diagnostics = Vec::new();
             match mind::compile(&mut self.sources, file, &entries, &mut importer, &mut diagnostics) {
@@ -163,6 +183,7 @@ impl Session<'_> {
                 compile(Entries::Public).ok().filter(|(module, _)| module.entry(MAIN).is_none()).ok_or(failure)
             })?,
         };
+        drop(importer);
         self.report(&warnings);
         if options.selection == Selection::Main {
             select(&mut module, &options.entries, options.selection)?;
@@ -196,14 +217,14 @@ struct FileImporter<'a> {
     plugin_folders: &'a [PathBuf],
     inputs: &'a mut Vec<PathBuf>,
     paths: FxHashMap<FileId, PathBuf>,
-    /// By canonical path.
+    /// By [`Input::identity`].
     files: FxHashMap<PathBuf, FileId>,
 }
 
 impl FileImporter<'_> {
     fn remember(&mut self, file: FileId, path: &Path) {
         self.paths.insert(file, path.into());
-        self.files.extend(path.canonicalize().map(|canonical| (canonical, file)));
+        self.files.insert(Input::identity(path), file);
     }
 }
 
@@ -218,14 +239,14 @@ impl Importer for FileImporter<'_> {
         let folder = self.paths.get(&from).and_then(|importer| importer.parent());
         let path = folder.filter(|folder| *folder != "").unwrap_or(Path::new(".")).join(path);
         let path = path.strip_prefix(".").ok().filter(|short| *short != "-").unwrap_or(&path);
-        if let Some(&file) = path.canonicalize().ok().and_then(|canonical| self.files.get(&canonical)) {
+        if let Some(&file) = self.files.get(&Input::identity(path)) {
             return Ok(Imported::Source(file));
         }
         let locate = |error: Diagnostic| vec![if error.span == Span::NONE { error.at(span) } else { error }];
         if path.exists() && !path.is_file() {
             return Err(locate(Diagnostic::plain(format!("{} is not a file", path.display()))));
         }
-        let input = Input::read(path).map_err(locate)?;
+        let input = Input::open(path, sources).map_err(locate)?;
         self.inputs.push(path.into());
         if input.is_onnx() {
             return super::onnx::import(&input, self.inputs).map_err(locate);

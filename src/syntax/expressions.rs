@@ -3,6 +3,7 @@
 use super::ast::{Argument, BinaryOp, Expr, ExprKind, Function, Ident, Index, Param, UnaryOp};
 use super::control::block_of;
 use super::lexer::Kind;
+use super::marks::Role;
 use super::parser::{Context, Parsed, Parser};
 use super::{POWER_HINT, literals};
 use crate::diagnostics::{Code, Diagnostic, Span};
@@ -74,6 +75,7 @@ impl Parser<'_> {
         let mut last = None;
         while let Some(op) = self.next_operator().filter(|&op| level(op) > above) {
             let span = self.advance();
+            self.mark(Role::Operator(level(op) as u8), span);
             self.check_operator(op, span, last)?;
             let operand = self.operand()?;
             if op == BinaryOp::BitXor && self.looks_like_power(rest.is_empty().then_some(&first), &operand) {
@@ -89,6 +91,9 @@ impl Parser<'_> {
             rest.push((op, right));
         }
         let start = first.span;
+        if last.is_some() {
+            self.mark(Role::Chain, start);
+        }
         Ok((if rest.is_empty() { first } else { self.finish(ExprKind::Binary(Box::new(first), rest), start) }, last))
     }
 
@@ -235,6 +240,7 @@ impl Parser<'_> {
             let count = self.expr()?;
             return self.expect("]").map(|()| ExprKind::Repeat(Box::new(first), Box::new(count)));
         }
+        self.mark(Role::Element, first.span);
         if !self.eat(",") && !self.at("]") {
             return self.expected("`,` or `]`");
         }

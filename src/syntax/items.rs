@@ -6,6 +6,7 @@ use super::ast::{
     Variant,
 };
 use super::lexer::Kind;
+use super::marks::Role;
 use super::parser::{Parsed, Parser};
 use crate::diagnostics::{Code, Diagnostic};
 
@@ -40,8 +41,12 @@ impl Parser<'_> {
             let name = self.ident("the name of an attribute")?;
             self.attributes.push(Attribute { name: name.clone(), has_arguments: !self.at("]") });
             attributes.push(name);
+            let arguments = self.span();
             while !matches!(self.kind(), Kind::CloseBracket | Kind::End) {
                 self.advance();
+            }
+            if arguments != self.span() {
+                self.mark(Role::Verbatim, arguments);
             }
             self.expect("]")?;
         }

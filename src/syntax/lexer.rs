@@ -61,7 +61,7 @@ pub enum Kind {
 }
 
 /// Other words with a meaning, such as `type` and `diff`, are names too.
-const KEYWORDS: &[&str] = &[
+pub const KEYWORDS: &[&str] = &[
     "as", "assert", "break", "const", "continue", "else", "false", "fn", "for", "if", "import", "in", "let", "mut",
     "pub", "return", "struct", "true", "while",
 ];

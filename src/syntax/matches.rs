@@ -3,6 +3,7 @@
 use super::ast::{Block, Expr, ExprKind, Match, MatchArm, Statement};
 use super::control::block_of;
 use super::lexer::Kind;
+use super::marks::Role;
 use super::parser::{Context, Parsed, Parser};
 
 impl Parser<'_> {
@@ -45,13 +46,14 @@ impl Parser<'_> {
     }
 
     pub fn match_expr(&mut self) -> Parsed<ExprKind> {
-        self.advance();
+        let keyword = self.advance();
+        self.mark(Role::Keyword, keyword);
         let value = self.condition()?;
         self.expect("{")?;
         let arms = self.inside(Context::Block, |parser| {
             let mut arms = Vec::new();
             while !parser.eat("}") {
-                arms.push(parser.nested(Self::match_arm)?);
+                arms.push(parser.marked(Role::Element, |parser| parser.nested(Self::match_arm))?);
                 let is_closed = parser.previous().kind == Kind::CloseBrace || parser.peek(0).starts_line;
                 if !parser.eat(",") && !parser.at("}") && !is_closed {
                     return parser.expected("`,` or `}`");

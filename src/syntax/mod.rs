@@ -8,7 +8,10 @@ mod expressions;
 mod items;
 mod lexer;
 mod literals;
+mod marks;
 mod matches;
+#[allow(dead_code, unused_imports)]
+pub mod outline;
 mod parser;
 mod paths;
 mod patterns;
@@ -17,7 +20,8 @@ mod statements;
 mod tests;
 mod types;
 
-pub use lexer::{is_keyword, unreadable};
+#[allow(unused_imports)]
+pub use lexer::{KEYWORDS, Kind, is_keyword, unreadable};
 
 use crate::diagnostics::{Diagnostic, FileId, Sources};
 

@@ -3,6 +3,7 @@
 use super::MAX_NESTING;
 use super::ast::{Attribute, BinaryOp, Ident};
 use super::lexer::{Kind, Token, tokenize};
+use super::marks::{Mark, Role};
 use crate::diagnostics::{Code, Diagnostic, FileId, Span};
 use rustc_hash::FxHashSet;
 
@@ -35,6 +36,8 @@ pub struct Parser<'a> {
     pub attributes: Vec<Attribute>,
     /// The names that follow `enum` anywhere in the file.
     pub enums: FxHashSet<&'a str>,
+    /// `None` unless they are wanted.
+    pub marks: Option<Vec<Mark>>,
     depth: usize,
     errors: usize,
     diagnostics: Vec<Diagnostic>,
@@ -55,6 +58,7 @@ impl<'a> Parser<'a> {
             attributes: Vec::new(),
             position: 0,
             context: Context::Block,
+            marks: None,
             depth: 0,
             errors,
             diagnostics,
@@ -96,6 +100,19 @@ impl<'a> Parser<'a> {
         start.to(self.previous().span)
     }
 
+    /// Notes what has been taken since `start`. Its end may be a `>` from the front of the next token.
+    pub fn mark(&mut self, role: Role, start: Span) {
+        let taken = self.previous().span.end as usize;
+        let Some(marks) = &mut self.marks else { return };
+        let least = marks.last().map_or(0, |last| last.bytes.end).max(start.end as usize);
+        marks.push(Mark { role, bytes: start.start as usize..taken.max(least) });
+    }
+
+    pub fn marked<T>(&mut self, role: Role, parse: impl FnOnce(&mut Self) -> Parsed<T>) -> Parsed<T> {
+        let start = self.span();
+        parse(self).inspect(|_| self.mark(role, start))
+    }
+
     pub fn advance(&mut self) -> Span {
         let span = self.span();
         self.position = (self.position + 1).min(self.tokens.len() - 1);
@@ -126,6 +143,7 @@ impl<'a> Parser<'a> {
             ">>=" => Kind::Operator(BinaryOp::Ge),
             _ => return self.expect(">"),
         };
+        self.mark(Role::Angle, Span { end: self.span().start + 1, ..self.span() });
         let token = &mut self.tokens[self.position];
         token.kind = rest;
         token.span.start += 1;
@@ -147,13 +165,16 @@ impl<'a> Parser<'a> {
     /// Elements separated by commas, up to and with `close`.
     pub fn list<T>(&mut self, close: &str, mut element: impl FnMut(&mut Self) -> Parsed<T>) -> Parsed<Vec<T>> {
         self.inside(Context::Group, |parser| {
-            let mut elements = Vec::new();
+            let (open, mut elements) = (parser.previous().span, Vec::new());
             while !parser.eat(close) {
-                elements.push(element(parser)?);
+                elements.push(parser.marked(Role::Element, &mut element)?);
                 let line_separates = close == "}" && parser.peek(0).starts_line;
                 if !parser.eat(",") && !parser.at(close) && !line_separates {
                     return parser.expected(&format!("`,` or `{close}`"));
                 }
+            }
+            if [">", "|"].contains(&close) {
+                parser.mark(Role::Delimited, open);
             }
             Ok(elements)
         })
@@ -161,7 +182,8 @@ impl<'a> Parser<'a> {
 
     /// After a `(`: one element in parentheses, or else the elements of a tuple.
     pub fn tuple_or_one<T>(&mut self, element: impl FnMut(&mut Self) -> Parsed<T>) -> Parsed<Result<Vec<T>, T>> {
-        let mut elements = self.list(")", element)?;
+        let (open, mut elements) = (self.previous().span, self.list(")", element)?);
+        self.mark(Role::Tuple, open);
         let trailing_comma = self.tokens[self.position - 2].kind == Kind::Comma;
         Ok(if elements.len() == 1 && !trailing_comma { Err(elements.remove(0)) } else { Ok(elements) })
     }

@@ -2,6 +2,7 @@
 
 use super::ast::{Expr, ExprKind, Fields, Ident, Pattern, UnaryOp};
 use super::lexer::Kind;
+use super::marks::Role;
 use super::parser::{Parsed, Parser};
 use super::paths::{joined, path_expr};
 
@@ -11,11 +12,15 @@ impl Parser<'_> {
         let start = self.span();
         let mut alternatives = vec![self.single_pattern()?];
         while self.eat("|") {
+            self.mark(Role::Operator(0), self.previous().span);
             alternatives.push(self.single_pattern()?);
         }
         Ok(match alternatives.len() {
             1 => alternatives.remove(0),
-            _ => Pattern::Alternatives(alternatives, self.since(start)),
+            _ => {
+                self.mark(Role::Chain, start);
+                Pattern::Alternatives(alternatives, self.since(start))
+            }
         })
     }
 

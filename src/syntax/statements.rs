@@ -2,6 +2,7 @@
 
 use super::ast::{Block, Statement};
 use super::lexer::Kind;
+use super::marks::Role;
 use super::parser::{Context, Parsed, Parser};
 use crate::diagnostics::{Code, Diagnostic, Span};
 
@@ -24,6 +25,7 @@ impl Parser<'_> {
                 continue;
             }
             let (position, minus) = (self.position, self.at("-").then(|| self.span()));
+            let first = self.span();
             match self.statement() {
                 Ok(Some(Statement::Expr(value))) if self.kind() == close => tail = Some(Box::new(value)),
                 Ok(statement) => {
@@ -34,6 +36,7 @@ impl Parser<'_> {
                 }
                 Err(_) => self.recover(position),
             }
+            self.mark(if tail.is_some() { Role::Tail } else { Role::Statement }, first);
         }
         Block { statements, tail, span: self.since(start) }
     }

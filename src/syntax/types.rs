@@ -2,13 +2,14 @@
 
 use super::ast::{Expr, ExprKind, Ident, Type, TypeKind};
 use super::lexer::Kind;
+use super::marks::Role;
 use super::parser::{Context, Parsed, Parser};
 use crate::diagnostics::{Code, Diagnostic, Span};
 
 impl Parser<'_> {
     pub fn ty(&mut self) -> Parsed<Type> {
         let start = self.span();
-        let kind = self.nested(Self::type_kind)?;
+        let kind = self.marked(Role::Type, |parser| parser.nested(Self::type_kind))?;
         Ok(Type { kind, span: self.since(start) })
     }
 
@@ -92,6 +93,7 @@ impl Parser<'_> {
             self.advance();
         }
         let span = self.since(start);
+        self.mark(Role::Verbatim, start);
         if !self.word().starts_with('>') {
             return self.expected("`>`");
         }

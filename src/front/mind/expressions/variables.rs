@@ -42,6 +42,7 @@ impl<'a> Lowerer<'a> {
 
     /// Declares the names of a pattern. After an error they are all there, but unknown.
     pub fn bind(&mut self, pattern: &'a Pattern, value: Val<'a>) -> Lowered<'a, ()> {
+        self.observe(pattern.span(), &value);
         let (parts, span) = match pattern {
             Pattern::Name(ident) if ident.name == "_" => return Ok(()),
             Pattern::Name(ident) => {

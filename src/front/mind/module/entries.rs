@@ -208,7 +208,7 @@ impl<'a> Lowerer<'a> {
         Ok(())
     }
 
-    fn check(&mut self, span: Span, lower: impl FnOnce(&mut Self) -> Lowered<'a>) -> Lowered<'a, ()> {
+    pub fn check(&mut self, span: Span, lower: impl FnOnce(&mut Self) -> Lowered<'a>) -> Lowered<'a, ()> {
         self.drafts.push(None);
         let id = FuncId(self.drafts.len() as u32 - 1);
         match self.at(span, |this| this.draft(id, "", |this| lower(this).map(|_| Val::Unknown))) {
@@ -217,7 +217,7 @@ impl<'a> Lowerer<'a> {
         }
     }
 
-    fn check_function(&mut self, def: Function<'a>, function: &Val<'a>) -> Lowered<'a> {
+    pub fn check_function(&mut self, def: Function<'a>, function: &Val<'a>) -> Lowered<'a> {
         if self.functions.get(&def).is_some_and(|(_, checked)| *checked) {
             return Ok(Val::Unknown);
         }

@@ -14,7 +14,7 @@ macro_rules! files {
     };
 }
 
-const SOURCES: &[(&str, &str)] = files![
+pub const SOURCES: &[(&str, &str)] = files![
     // One a line, so that additions merge.
     "llama",
     "optim",

@@ -41,6 +41,8 @@ pub enum Import {
 }
 
 pub struct File {
+    #[allow(dead_code)]
+    pub id: FileId,
     pub items: Vec<ast::Item>,
     imports: Vec<(Import, Span)>,
     /// The imports whose items are reached through a name.
@@ -137,7 +139,7 @@ impl Program {
             let mut imports: Vec<_> = imports.into_values().collect();
             imports.extend(items.iter().flat_map(library_imports));
             imports.sort_by_key(|&(_, span)| span);
-            program.files.push(File { items, imports, named_imports });
+            program.files.push(File { id: file, items, imports, named_imports });
         }
         program
     }
@@ -248,7 +250,7 @@ pub fn defined_twice(name: &ast::Ident, first: Span) -> Diagnostic {
 }
 
 /// The statements outside any function, as a function that returns the value of the last one.
-fn implicit_main(mut body: ast::Block) -> Option<ast::Item> {
+pub fn implicit_main(mut body: ast::Block) -> Option<ast::Item> {
     if body.tail.is_none() {
         body.tail = match body.statements.last()? {
             ast::Statement::Let { pattern, .. } => pattern_value(pattern),

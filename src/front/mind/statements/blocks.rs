@@ -47,6 +47,7 @@ impl<'a> Lowerer<'a> {
         match statement {
             Statement::Let { pattern, ty, value } => match (self.annotated(ty.as_ref(), value)?, pattern) {
                 ((value, Some(ty)), Pattern::Name(ident)) => {
+                    self.observe(ident.span, &value);
                     self.declare(&ident.name, value, Some(Rc::new(ty)));
                     Ok(())
                 }
