@@ -152,6 +152,9 @@ pub struct RunArgs {
     /// Accepted as in a build. A run always has source locations.
     #[arg(short = 'g', hide = true)]
     _locations: bool,
+    /// The arguments of a Mim `main` that takes `argc` and `argv`
+    #[arg(last = true)]
+    pub arguments: Vec<std::ffi::OsString>,
 }
 
 #[derive(Args)]
