@@ -92,6 +92,7 @@ class Machine {
         lines.forEach((each) => print(each));
       },
     };
+    machine.endLine = () => void (line && print(line), (line = ""));
     machine.exports = (await WebAssembly.instantiate(bytes, { mind })).instance.exports;
     return machine;
   }
@@ -118,6 +119,8 @@ class Machine {
     } catch (error) {
       this.isBroken = true;
       throw error instanceof RangeError ? new MindError(OUT_OF_MEMORY, "stack overflow: the recursion is too deep") : error;
+    } finally {
+      this.endLine();
     }
     if (status !== 0) throw new MindError(status, this.message);
   }

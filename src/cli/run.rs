@@ -6,8 +6,8 @@ use super::usage_error;
 use crate::data;
 use crate::diagnostics::Diagnostic;
 use crate::driver::output::{self, NewFolders, Output, Stdout};
-use crate::driver::{Input, Selection, Session};
-use crate::ir::{Port, Tensor};
+use crate::driver::{Compiled, Input, Selection, Session};
+use crate::ir::{DType, Port, Tensor};
 use anyhow::Result;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
@@ -19,12 +19,35 @@ pub fn run(session: &mut Session, args: &RunArgs) -> Result<()> {
     }
     let compiled = session.compile(&Input::read(&args.file)?, &options)?;
     let signature = compiled.module.entries().next().expect("one entry is selected").2.clone();
+    if signature.is_command() {
+        return run_command(session, args, compiled);
+    } else if !args.arguments.is_empty() {
+        usage_error("only a `main` with `argc` and `argv` takes arguments after `--`: give this one's with `--input`");
+    }
     let inputs = session.stage("read inputs", |session| session.read_inputs(&args.inputs, &signature))?;
     let destination = Destination::of(args.output.as_deref());
     destination.check(signature.results.len(), &session.inputs)?;
     let loaded = session.load_code(compiled.module, &args.machine)?;
     let results = session.stage(RUN_STAGE, |_| loaded.call(&compiled.entries[0], &inputs, &mut Stdout))?;
     Ok(destination.save(&signature.results, &results, &session.inputs)?)
+}
+
+/// Ends the process with the entry's status.
+fn run_command(session: &mut Session, args: &RunArgs, compiled: Compiled) -> Result<()> {
+    if !args.inputs.is_empty() || args.output.is_some() {
+        usage_error(
+            "this `main` takes `argc` and `argv`, and no `--input` or `--output`: put its arguments after `--`",
+        );
+    }
+    let words = [args.file.as_os_str()].into_iter().chain(args.arguments.iter().map(AsRef::as_ref));
+    let line: Vec<u8> = words.flat_map(|word| word.as_encoded_bytes().iter().copied().chain([0])).collect();
+    let inputs = [Tensor::from_bytes(DType::U8, vec![line.len() as i64], line.into()).expect("it has so many bytes")];
+    let loaded = session.load_code(compiled.module, &args.machine)?;
+    let results = session.stage(RUN_STAGE, |_| loaded.call(&compiled.entries[0], &inputs, &mut Stdout))?;
+    match results[0].get(0).as_i64() as u8 {
+        0 => Ok(()),
+        status => std::process::exit(status.into()),
+    }
 }
 
 enum Destination<'a> {

@@ -110,11 +110,9 @@ impl<'a> Machine<'a> {
                 self.count(args[0].get(0).as_i64(), args[1].get(0).as_i64(), carried);
             }
             Op::While => self.test(args),
-            Op::Print { text } => {
-                let written = writeln!(self.stdout, "{}", interleave(text, &args)).and_then(|()| self.stdout.flush());
-                written.map_err(|error| Fault::new(Code::INPUT_OUTPUT, format!("cannot print: {error}")))?;
-                self.finish([]);
-            }
+            Op::Print { text } => self.print(|out| writeln!(out, "{}", interleave(text, &args)))?,
+            Op::Write { text } => self.print(|out| write!(out, "{}", interleave(text, &args)))?,
+            Op::WriteBytes => self.print(|out| out.write_all(args[0].bytes()))?,
             Op::CustomVjp { outputs, .. } => self.finish(args.into_iter().take(*outputs)),
             Op::Keep => self.finish([]),
             Op::Assert { .. } if holds(&args[0]) => self.finish([]),
@@ -182,6 +180,13 @@ impl<'a> Machine<'a> {
     }
 
     /// Gives the current instruction its results, and moves on.
+    fn print(&mut self, write: impl FnOnce(&mut dyn Write) -> std::io::Result<()>) -> Result<(), Fault> {
+        let written = write(&mut self.stdout).and_then(|()| self.stdout.flush());
+        written.map_err(|error| Fault::new(Code::INPUT_OUTPUT, format!("cannot print: {error}")))?;
+        self.finish([]);
+        Ok(())
+    }
+
     fn finish(&mut self, results: impl IntoIterator<Item = Tensor>) {
         let (inst, step) = self.current();
         self.values.define(&inst.results, results, &step.afterwards);

@@ -36,6 +36,18 @@ impl Port {
 }
 
 impl Signature {
+    /// The one parameter of a command: its name and its arguments, each followed by a zero byte.
+    pub const COMMAND_LINE: &str = "command_line";
+    /// The one result of a command.
+    pub const EXIT_STATUS: &str = "exit_status";
+
+    /// Whether it runs as C's `main` does, with a command line of its own and an exit status.
+    pub fn is_command(&self) -> bool {
+        let ([line], [status]) = (&self.params[..], &self.results[..]) else { return false };
+        (&*line.path, line.dtype, &line.shape[..]) == (Signature::COMMAND_LINE, DType::U8, &[Dim::Name(0)])
+            && (&*status.path, status.dtype, status.shape.len()) == (Signature::EXIT_STATUS, DType::I32, 0)
+    }
+
     /// Whether so many arguments are all but a seed at the end.
     pub fn lacks_only_seed(&self, arguments: usize) -> bool {
         arguments + 1 == self.params.len() && self.params[arguments].is_seed()

@@ -17,7 +17,7 @@ mod transposed;
 mod window;
 
 use crate::diagnostics::Sources;
-use crate::forms::structured::{self, Along, Builder, Operand, Places};
+use crate::forms::structured::{self, Along, Builder, Operand, Places, Printing};
 use crate::ir::{
     self, IRModule, Op, Type, composite_ops, control_ops, elementwise_ops, simple_ops, statement_ops, transform_ops,
 };
@@ -80,10 +80,17 @@ impl Lowering<'_> {
         self.updates_state =
             inst.results.first().is_some_and(|&result| self.state.updates.contains(&(self.id, result)));
         let args: Vec<_> = inst.args.iter().map(|arg| self.values[arg.index()]).collect();
+        let mut print = |form, text: &[String]| {
+            Ok(self.out.push(
+                structured::Op::Print { form, text: text.to_vec(), values: args.clone() },
+                Vec::new(),
+                &[],
+            ))
+        };
         match &inst.op {
-            Op::Print { text } => {
-                Ok(self.out.push(structured::Op::Print { text: text.clone(), values: args }, Vec::new(), &[]))
-            }
+            Op::Print { text } => print(Printing::Line, text),
+            Op::Write { text } => print(Printing::Text, text),
+            Op::WriteBytes => print(Printing::Bytes, &[String::new(), String::new()]),
             Op::Assert { code, text } => {
                 self.check_text(args[0], *code, text.clone(), args[1..].to_vec()).map(|()| Vec::new())
             }

@@ -2,8 +2,10 @@
 #![cfg(target_arch = "x86_64")]
 
 mod checkpoints;
+mod commands;
 mod headers;
 mod outputs;
+mod versions;
 
 use crate::support::{BACKENDS, Finished, Folder, run};
 use std::io::Read;

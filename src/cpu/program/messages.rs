@@ -4,13 +4,19 @@ use super::{Emitter, control, slots};
 use crate::cpu::runtime::{Service, hosted};
 use crate::diagnostics::{Code, Span};
 use crate::forms::lir::{Address, Builder, Expr, Operand, Stmt, Ty};
-use crate::forms::structured::{self, Places};
+use crate::forms::structured::{self, Places, Printing};
 use crate::ir::DType;
 use bytes::Bytes;
 
+#[derive(Clone, Copy, PartialEq)]
+enum Message {
+    Printed(Printing),
+    Failure(Code, Span),
+}
+
 impl Emitter<'_> {
-    pub(super) fn print(&self, b: &mut Builder, text: &[String], values: &[structured::Operand]) {
-        let status = self.write(b, None, text, values);
+    pub(super) fn print(&self, b: &mut Builder, form: Printing, text: &[String], values: &[structured::Operand]) {
+        let status = self.write(b, Message::Printed(form), text, values);
         control::return_on_failure(b, status);
     }
 
@@ -18,7 +24,7 @@ impl Emitter<'_> {
         &self,
         b: &mut Builder,
         holds: structured::Operand,
-        failure @ (code, _): (Code, Span),
+        (code, span): (Code, Span),
         text: &[String],
         values: &[structured::Operand],
     ) {
@@ -26,7 +32,7 @@ impl Emitter<'_> {
             self.scope.get(holds),
             |_| {},
             |b| {
-                self.write(b, Some(failure), text, values);
+                self.write(b, Message::Failure(code, span), text, values);
                 b.emit(Stmt::Return(Some(i64::from(code.0).into())));
             },
         );
@@ -34,19 +40,13 @@ impl Emitter<'_> {
 
     /// Writes a line, or the message of a failure. The calls are in a function that messages of one form share,
     /// which keeps them out of the way of the code around.
-    fn write(
-        &self,
-        b: &mut Builder,
-        failure: Option<(Code, Span)>,
-        text: &[String],
-        values: &[structured::Operand],
-    ) -> Operand {
+    fn write(&self, b: &mut Builder, message: Message, text: &[String], values: &[structured::Operand]) -> Operand {
         let (unit, shapes) = (self.scope.unit, self.scope.shapes);
         let mut writer = Builder::new("message", &[DType::I64; 3], Some(DType::I64));
         writer.function.cold = true;
         let [context, words, texts] = [0, 1, 2].map(|nth| Operand::from(writer.param(nth)));
         let (mut pieces, mut piece, mut passed) = (Vec::new(), texts, Vec::new());
-        if let Some((code, span)) = failure {
+        if let Message::Failure(code, span) = message {
             unit.call(&mut writer, Service::Fail, &[context, i64::from(code.0).into()]);
             if unit.places == Places::Reported {
                 pieces = hosted::site(span, self.name);
@@ -74,10 +74,19 @@ impl Emitter<'_> {
                 continue;
             }
             let data = if extents.is_empty() { slot } else { writer.load(Ty::I64, Address::new(slot, 0)) };
+            if message == Message::Printed(Printing::Bytes) {
+                let length = writer.load(Ty::I64, Address::new(slot, 8));
+                unit.call(&mut writer, Service::WriteText, &[context, data, length]);
+                continue;
+            }
             let (rank, shape) = (extents.len() as i64, writer.add(slot, 8));
             unit.call(&mut writer, Service::WriteTensor, &[context, (dtype as i64).into(), data, rank.into(), shape]);
         }
-        let status = if failure.is_some() { 0.into() } else { unit.call(&mut writer, Service::EndLine, &[context]) };
+        let status = match message {
+            Message::Failure(..) => 0.into(),
+            Message::Printed(Printing::Line) => unit.call(&mut writer, Service::EndLine, &[context]),
+            Message::Printed(Printing::Text | Printing::Bytes) => unit.call(&mut writer, Service::Send, &[context]),
+        };
         writer.emit(Stmt::Return(Some(status)));
 
         let words = if passed.is_empty() { 0.into() } else { b.value(Ty::I64, Expr::Stack(8 * passed.len() as u32)) };

@@ -175,7 +175,7 @@ impl<'a> Emitter<'a> {
                 self.bind(step.results[0], owner, self.scope.get(*source));
             }
             Op::Check { holds, code, text, values } => self.check(b, *holds, (*code, step.span), text, values),
-            Op::Print { text, values } => self.print(b, text, values),
+            Op::Print { form, text, values } => self.print(b, *form, text, values),
             Op::Call(callee, args) => self.call(b, lir::FuncRef(callee.0), args, &step.results),
             Op::If(condition) => self.branch(b, *condition, step),
             Op::For { start, end, initial } => self.repeat(b, Some([*start, *end]), initial, step),

@@ -85,6 +85,8 @@ named_enum!(
         WriteTensor = "rt_write_tensor",
         /// `(context) -> status`: ends the line, which goes to standard output.
         EndLine = "rt_end_line",
+        /// `(context) -> status`: likewise, without ending it.
+        Send = "rt_send",
         /// `(context, code)`: what is written from now on is the message of this error.
         Fail = "rt_fail",
         /// `() -> bool`: whether the processor can run the [second version](Program::rich).

@@ -138,6 +138,7 @@ fn constants(generated: &lir::Module, entries: &[Entry], target: &Target) -> Vec
         ("NEEDS_AVX512", (target.level == Level::Avx512).into()),
         ("RECURSES", entries.iter().any(|entry| entry.recursion_stack.is_some()).into()),
         ("TAKES_INPUTS", entries.iter().any(|entry| !entry.signature.params.is_empty()).into()),
+        ("IS_COMMAND", entries.iter().any(|entry| entry.signature.is_command()).into()),
         ("DEEPEST_CHAIN", stack::deepest_chain(generated) as i64),
         ("MAX_CALL_DEPTH", MAX_CALL_DEPTH),
         ("LENT", abi::LENT),

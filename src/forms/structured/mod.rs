@@ -24,7 +24,7 @@ pub use lines::Along;
 pub use verify::verify;
 
 use crate::diagnostics::{Code, Span};
-use crate::ir::{self, FuncId, Scalar, Signature, Tensor, Type, Value};
+use crate::ir::{self, FuncId, Scalar, Signature, Tensor, Type, Value, named_enum};
 use crate::numerics::{MathFn, Prim};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -121,8 +121,9 @@ pub enum Op {
         text: Vec<String>,
         values: Vec<Operand>,
     },
-    /// A line, put together as the message of a `Check`.
+    /// Output, put together as the message of a `Check`.
     Print {
+        form: Printing,
         text: Vec<String>,
         values: Vec<Operand>,
     },
@@ -218,3 +219,13 @@ impl Function {
 pub struct Module {
     pub functions: Vec<Function>,
 }
+
+named_enum!(
+    Printing {
+        Line = "print",
+        /// Without the end of the line.
+        Text = "write",
+        /// Likewise, with each value a vector of bytes that goes out as it is.
+        Bytes = "write_bytes",
+    }
+);

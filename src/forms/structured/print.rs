@@ -65,7 +65,7 @@ impl Op {
             Op::Slice { .. } => "slice",
             Op::Insert { .. } => "insert",
             Op::Check { .. } => "check",
-            Op::Print { .. } => "print",
+            Op::Print { form, .. } => form.name(),
             Op::Call(..) => "call",
             Op::If(_) => "if",
             Op::For { .. } => "for",
@@ -96,7 +96,7 @@ impl Op {
             Op::Check { holds, code, text, values } => {
                 write!(f, " {holds} else {code} {} ({})", message(text), list(values))
             }
-            Op::Print { text, values } => write!(f, " {} ({})", message(text), list(values)),
+            Op::Print { text, values, .. } => write!(f, " {} ({})", message(text), list(values)),
             Op::Call(callee, args) => write!(f, " {}({})", names.get(callee.index()).unwrap_or(&"?"), list(args)),
             Op::For { start, end, initial } => write!(f, " {start}..{end} ({})", list(initial)),
             Op::Scalar(..) | Op::Empty(_) | Op::Generic(_) | Op::Cast(_) | Op::If(_) | Op::While(_) => {

@@ -158,7 +158,7 @@ impl<'a> Values<'a> {
                 require(fits, "the source does not fit the target")?;
                 self.positions(target.rank(), &[starts, steps]).and(gives(target.clone()))
             }
-            Op::Check { text, values, .. } | Op::Print { text, values } => {
+            Op::Check { text, values, .. } | Op::Print { text, values, .. } => {
                 require(text.len() == values.len() + 1, "its text does not fit its values")?;
                 require(matches!(op, Op::Print { .. }) || operands[0] == truth, "its condition is no `bool`")?;
                 same(&results, &[])

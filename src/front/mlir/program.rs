@@ -4,8 +4,9 @@ use super::field::Raised;
 use super::types::{Declared, refuse};
 use crate::diagnostics::{Code, Diagnostic, Span};
 use crate::forms::structured::Along;
+use crate::forms::structured::Printing;
 use crate::ir::{self, DType, Dim, FuncId, IRModule, Signature, Type};
-use crate::mlir::linalg::attributes::{ALONG, CODE, TEXT, WHOLE_OP};
+use crate::mlir::linalg::attributes::{self, ALONG, CODE, TEXT, WHOLE_OP};
 use crate::mlir::linalg::lines::read_lines;
 use crate::mlir::linalg::whole::read_whole;
 use crate::mlir::ops::{self, Op};
@@ -170,7 +171,12 @@ impl<'c> Program<'c> {
 fn read_message(function: Op, params: usize) -> Option<ir::Op> {
     let text = ops::texts(ops::attribute(function, TEXT)?)?;
     let Some(code) = ops::attribute(function, CODE) else {
-        return (ops::is_declaration(function) && text.len() == params + 1).then_some(ir::Op::Print { text });
+        return match attributes::printing(function).filter(|_| ops::is_declaration(function))? {
+            _ if text.len() != params + 1 => None,
+            Printing::Line => Some(ir::Op::Print { text }),
+            Printing::Text => Some(ir::Op::Write { text }),
+            Printing::Bytes => (text == ["", ""]).then_some(ir::Op::WriteBytes),
+        };
     };
     let (code, body) = (u16::try_from(ops::integer(code)?).ok().filter(|&code| code != 0)?, ops::body(function, 0)?);
     let [assert, _] = Vec::from_iter(ops::ops_in(body))[..] else { return None };

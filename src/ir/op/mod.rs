@@ -83,6 +83,10 @@ impl Compare {
 }
 
 impl Op {
+    pub fn prints(&self) -> bool {
+        matches!(self, Op::Print { .. } | Op::Write { .. } | Op::WriteBytes)
+    }
+
     pub fn is(&self, wanted: Trait) -> bool {
         self.traits().contains(wanted)
     }

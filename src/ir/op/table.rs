@@ -251,6 +251,12 @@ ops! {
         /// Writes a line: `text[0]`, the first operand, `text[1]`, and so on.
         Print = "print" (..values: Any) { text: Vec<String> } -> Nothing, Harmless [Effect]
             |c| c.fits(text.len() == values.len() + 1)?;
+        /// As `print`, without the end of the line.
+        Write = "write" (..values: Any) { text: Vec<String> } -> Nothing, Harmless [Effect]
+            |c| c.fits(text.len() == values.len() + 1)?;
+        /// Writes a vector of `u8` as it is.
+        WriteBytes = "write_bytes" (bytes: Any) -> Nothing, Harmless [Effect]
+            |c| c.fits(bytes.dtype == DType::U8 && bytes.rank() == 1)?;
         /// Fails with `code` unless the condition holds. The message is put together as in `print`.
         Assert = "assert" (condition: Condition, ..values: Any) { code: Code, text: Vec<String> } -> Nothing,
             Harmless [Effect]

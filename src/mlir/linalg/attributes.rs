@@ -1,6 +1,8 @@
 //! The discardable attributes that hold what only mindc needs.
 
-use crate::forms::structured::Order;
+use crate::forms::structured::{Order, Printing};
+use crate::mlir::ffi;
+use crate::mlir::ops::{self, Op};
 
 /// On a nest that reduces: one of [`ORDERS`], or [`CONTRACTION`].
 pub const ORDER: &str = "mind.order";
@@ -14,6 +16,8 @@ pub const WHOLE: &str = "mind.whole";
 
 /// On the function that stands for a `Check` or a `Print`: the pieces of its text.
 pub const TEXT: &str = "mind.text";
+/// On the function that stands for a `Print` of no whole line: the name of its `Printing`.
+pub const PRINTING: &str = "mind.printing";
 /// On the function that stands for a `Check`: its error code.
 pub const CODE: &str = "mind.code";
 
@@ -23,3 +27,8 @@ pub const AXIS: &str = "mind.axis";
 /// On the declaration that stands for an op with a kernel of its own: its name, and the GGUF type of its blocks.
 pub const WHOLE_OP: &str = "mind.op";
 pub const FORMAT: &str = "mind.format";
+
+/// `None` if the attribute names no form.
+pub fn printing(function: Op) -> Option<Printing> {
+    ops::attribute(function, PRINTING).map_or(Some(Printing::Line), |name| Printing::from_name(ffi::text(name)?))
+}

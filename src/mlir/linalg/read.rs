@@ -1,6 +1,6 @@
 //! Reads functions and control flow.
 
-use super::attributes::{ALONG, CODE, TEXT, WHOLE_OP};
+use super::attributes::{self, ALONG, CODE, TEXT, WHOLE_OP};
 use super::lines::read_lines;
 use super::reader::{Callee, Known, Read, Reader, Refusal, type_of, unknown_op};
 use super::scalars::{self, Decoded};
@@ -62,7 +62,9 @@ pub fn read(session: &Session, module: MlirOp) -> Result<structured::Module, Dia
 
 fn read_message(header: &Header) -> Option<Callee> {
     let text = ops::texts(ops::attribute(header.op, TEXT)?).filter(|_| header.result_types.is_empty())?;
-    let Some(code) = ops::attribute(header.op, CODE) else { return Some(Callee::Print(text)) };
+    let Some(code) = ops::attribute(header.op, CODE) else {
+        return Some(Callee::Print(attributes::printing(header.op)?, text));
+    };
     Some(Callee::Check(Code(u16::try_from(ops::integer(code)?).ok().filter(|&code| code != 0)?), text))
 }
 
@@ -136,7 +138,7 @@ impl Reader<'_> {
             Callee::Whole(op, rank) => {
                 Op::Whole { op: op.clone(), extents: values[..*rank].to_vec(), args: values[*rank..].to_vec() }
             }
-            Callee::Print(text) => Op::Print { text: text.clone(), values },
+            Callee::Print(form, text) => Op::Print { form: *form, text: text.clone(), values },
             Callee::Check(code, text) => {
                 Op::Check { holds: values[0], code: *code, text: text.clone(), values: values[1..].to_vec() }
             }

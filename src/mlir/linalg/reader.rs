@@ -1,7 +1,7 @@
 //! A function while it is read: what each of MLIR's values stands for, and the ops so far.
 
 use crate::diagnostics::{Code, Diagnostic, Span};
-use crate::forms::structured::{Along, Function, Inst, Op, Operand};
+use crate::forms::structured::{Along, Function, Inst, Op, Operand, Printing};
 use crate::ir::{DType, FuncId, Scalar, Tensor, Type, Value};
 use crate::mlir::ops::{self, Op as MlirOp, Value as MlirValue};
 use crate::mlir::session::Session;
@@ -13,7 +13,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 pub enum Callee {
     Function(FuncId),
     Check(Code, Vec<String>),
-    Print(Vec<String>),
+    Print(Printing, Vec<String>),
     Lines(Along, usize),
     /// With the rank of its result.
     Whole(crate::ir::Op, usize),

@@ -1,12 +1,11 @@
 //! Writes functions, control flow and the ops of `tensor`.
 
-use super::attributes::{CODE, TEXT};
+use super::attributes::{CODE, PRINTING, TEXT};
 use super::lines::Lines;
 use super::scalars;
 use super::whole::Whole;
-use super::writer::{Message, Messages, Writer, from_index};
-use crate::diagnostics::Code;
-use crate::forms::structured::{self, Inst, Op, Operand};
+use super::writer::{Message, MessageKind, Messages, Writer, from_index};
+use crate::forms::structured::{self, Inst, Op, Operand, Printing};
 use crate::ir;
 use crate::mlir::functions;
 use crate::mlir::ops::{self, Cursor, DYNAMIC, List, NewOp, Symbol, Value};
@@ -45,7 +44,13 @@ impl<'c> Message<'c, '_> {
     fn declare(&self, at: Cursor<'c>, name: &str) {
         let op = functions::declare(at, name, (&self.params, &[]), None).attr(TEXT, List(self.text));
         let op = op.optional(signs::DTYPES, signs::listed(&self.dtypes));
-        let Some(code) = self.code else { return op.regions([Region::new()]).append() };
+        let code = match self.kind {
+            MessageKind::Check(code) => code,
+            MessageKind::Print(form) => {
+                let name = (form != Printing::Line).then_some(form.name());
+                return op.optional(PRINTING, name).regions([Region::new()]).append();
+            }
+        };
         let (region, inside, args) = at.region(&self.params);
         inside.op("cf.assert", &args[..1]).attr("msg", &format!("{code}: {}", self.text.join("{}"))).append();
         inside.op("func.return", &[]).append();
@@ -73,9 +78,9 @@ impl<'c, 'm> Writer<'c, 'm, '_> {
     fn inst(&mut self, at: Cursor<'c>, inst: &'m Inst, types: &[Type<'c>]) -> Vec<Value<'c>> {
         let op = match &inst.op {
             Op::Check { holds, code, text, values } => {
-                self.message(at, Some(*code), text, &[&[*holds], &**values].concat())
+                self.message(at, MessageKind::Check(*code), text, &[&[*holds], &**values].concat())
             }
-            Op::Print { text, values } => self.message(at, None, text, values),
+            Op::Print { form, text, values } => self.message(at, MessageKind::Print(*form), text, values),
             &Op::Lines(along, axis, _) => {
                 let args = self.operands(&inst.op.operands());
                 let dtypes = [self.dtypes(&inst.op.operands()), self.dtypes(&inst.results)].concat();
@@ -116,9 +121,9 @@ impl<'c, 'm> Writer<'c, 'm, '_> {
         op.values(types)
     }
 
-    fn message(&mut self, at: Cursor<'c>, code: Option<Code>, text: &'m [String], args: &[Operand]) -> NewOp<'c> {
+    fn message(&mut self, at: Cursor<'c>, kind: MessageKind, text: &'m [String], args: &[Operand]) -> NewOp<'c> {
         let (dtypes, args) = (self.dtypes(args), self.operands(args));
-        let name = self.messages.name(Message { code, text, params: ops::types_of(&args), dtypes });
+        let name = self.messages.name(Message { kind, text, params: ops::types_of(&args), dtypes });
         at.op("func.call", &args).attr("callee", Symbol(name))
     }
 

@@ -4,7 +4,7 @@ use super::lines::Lines;
 use super::scalars;
 use super::whole::Whole;
 use crate::diagnostics::Code;
-use crate::forms::structured::{self, Operand};
+use crate::forms::structured::{self, Operand, Printing};
 use crate::ir::{self, DType, Scalar};
 use crate::mlir::ops::{Cursor, Value};
 use crate::mlir::session::Session;
@@ -15,10 +15,16 @@ use melior::ir::attribute::IntegerAttribute;
 use melior::ir::{Attribute, Type};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-/// A `Check`, which has a code, or a `Print`. Each is a call of a private function.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum MessageKind {
+    Check(Code),
+    Print(Printing),
+}
+
+/// A `Check` or a `Print`. Each is a call of a private function.
 #[derive(PartialEq, Eq, Hash)]
 pub struct Message<'c, 'm> {
-    pub code: Option<Code>,
+    pub kind: MessageKind,
     pub text: &'m [String],
     pub params: Vec<Type<'c>>,
     pub dtypes: Vec<DType>,
@@ -34,7 +40,8 @@ pub struct Messages<'c, 'm> {
 
 impl<'c, 'm> Messages<'c, 'm> {
     pub fn name(&mut self, message: Message<'c, 'm>) -> &str {
-        let name = self.unused(if message.code.is_some() { "check" } else { "print" }, self.names.len());
+        let kind = if let MessageKind::Print(form) = message.kind { form.name() } else { "check" };
+        let name = self.unused(kind, self.names.len());
         self.names.entry(message).or_insert(name)
     }
 

@@ -77,7 +77,7 @@ impl Derivatives<'_> {
     }
 
     fn silence(&mut self, region: &mut Region) {
-        region.insts.retain(|inst| !matches!(inst.op, Op::Print { .. }));
+        region.insts.retain(|inst| !inst.op.prints());
         for inst in &mut region.insts {
             inst.regions.iter_mut().for_each(|inner| self.silence(inner));
             if let Op::Call { callee } = &mut inst.op {

@@ -156,7 +156,7 @@ impl<'m> Derivatives<'m> {
         let (mut pending, mut seen, mut found) = (vec![insts], FxHashSet::default(), false);
         while let Some(insts) = pending.pop().filter(|_| !found) {
             let mut visit = |inst: &Inst| {
-                found |= matches!(inst.op, Op::Print { .. });
+                found |= inst.op.prints();
                 if let Op::Call { callee } = inst.op
                     && !self.silent.contains(&callee)
                     && seen.insert(callee)
