@@ -29,14 +29,19 @@ fn a_default_build_has_both_versions_and_one_copy_of_its_weights() {
     let wanted = folder.mindc(&["run", "case.mind", "--backend=interp", "--input=w=w.npy", "--input=n=9"]).succeeds();
     for backend in generators() {
         let build = |flags: &[&str]| {
-            folder.mindc(&[&["case.mind", "--bind=w=w.npy", "--backend", backend, "-o", "case"], flags].concat()).succeeds();
+            folder
+                .mindc(&[&["case.mind", "--bind=w=w.npy", "--backend", backend, "-o", "case"], flags].concat())
+                .succeeds();
             (has_version(&folder, ".avx512"), folder.read("case").len())
         };
         let ((single, one_size), (both, size)) = (build(&["--cpu=x86-64-v3"]), build(&[]));
         assert!(!single && both && size < one_size + (100 << 10), "{backend}: {one_size} and {size} bytes");
         let emulated: &[&str] = if cfg!(feature = "llvm") { &["qemu-x86_64", "-cpu", "Haswell"] } else { &[] };
         for launcher in [&[], emulated] {
-            assert_eq!(run(&mut folder.command("env", &[launcher, &["./case", "--input=9"]].concat())).succeeds(), wanted);
+            assert_eq!(
+                run(&mut folder.command("env", &[launcher, &["./case", "--input=9"]].concat())).succeeds(),
+                wanted
+            );
         }
     }
 }
