@@ -49,7 +49,7 @@ def main() -> None:
     parser.add_argument(
         "--folder", type=Path, default=Path("target/distributed"), help="for the checkpoint and the weights"
     )
-    parser.add_argument("--cpu", help="as mindc's: x86-64-v3 for machines that differ")
+    parser.add_argument("--cpu", help="as mind.compile's: any, for machines that differ")
     options = parser.parse_args()
     os.environ.setdefault("MIND_NUM_THREADS", "1")
 

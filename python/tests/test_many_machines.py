@@ -3,6 +3,7 @@
 import multiprocessing
 import os
 import pickle
+import platform
 import signal
 import subprocess
 import sys
@@ -36,6 +37,13 @@ def test_a_pickle_holds_the_code(library):
     assert first.pick([1, 2], 0) == pickle.loads(pickle.dumps(second.pick))([1, 2], 0) == library([1, 2], 0)
     with pytest.raises(TypeError, match="has no file"):
         os.fspath(first)
+
+
+@pytest.mark.skipif(platform.machine() != "x86_64", reason="the versions are those of x86-64")
+def test_only_a_library_for_any_processor_has_two_versions():
+    one, both = mind.compile(SOURCE), mind.compile(SOURCE, cpu="any")
+    assert [b".avx512" in Path(library).read_bytes() for library in (one, both)] == [False, True]
+    assert one([1, 2], 0) == both([1, 2], 0)
 
 
 def test_a_pool_of_fresh_processes(library):

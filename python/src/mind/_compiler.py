@@ -46,7 +46,8 @@ def compile(
     """Compiles a file, or MIND source text, for this machine and loads it.
 
     The keywords are ``mindc``'s flags, and the dicts among them go by parameter. ``bind`` takes files and arrays, and
-    ``ignore_keys`` holds for calls too. Libraries are cached by the program's hash, the processor and the compiler.
+    ``ignore_keys`` holds for calls too. ``cpu="any"`` builds versions for every processor, as ``mindc`` does by default.
+    Libraries are cached by the program's hash, the processor and the compiler.
     """
     mindc = _find_mindc()
     flags = [f"--entry={entry}" for entry in one_or_many(entries)]
@@ -65,13 +66,14 @@ def compile(
         module = Path(scratch, "module.mic3")
         flags += _bind_flags(bind or {}, Path(scratch))
         _run([mindc, file, "--emit=mic3", "-o", str(module), *flags], source)
-        processor = _processor() if cpu in (None, "", "native") else ""
+        cpu = cpu or "native"
+        processor = _processor() if cpu == "native" else ""
         build = f"{sha256(module)} {_identity(mindc)} {platform.machine()} {cpu} {processor}"
         key = hashlib.sha256(build.encode()).hexdigest()
         if not (entry := cache.find(key)):
             # From the module, not the source, so that the library depends on nothing that its key leaves out.
             built = Path(scratch, "module.so")
-            _run([mindc, str(module), "--emit=shared", "-o", str(built), *([f"--cpu={cpu}"] if cpu else [])])
+            _run([mindc, str(module), "--emit=shared", "-o", str(built), *([] if cpu == "any" else [f"--cpu={cpu}"])])
             entry = cache.add(key, built)
     # A call may be given the whole struct of which a part is bound.
     bound = [glob.escape(path) for name, value in (bind or {}).items() for path, _ in leaves(name, value)]
