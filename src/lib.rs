@@ -11,6 +11,7 @@ mod cpu;
 mod data;
 mod diagnostics;
 mod driver;
+mod format;
 mod forms;
 mod front;
 #[cfg(feature = "fuzzing")]

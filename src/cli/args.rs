@@ -1,5 +1,6 @@
 //! The command line's grammar.
 
+use super::format::FormatArgs;
 use super::inspect::InspectArgs;
 use super::keys::KeygenArgs;
 use super::program::{PluginArgs, ProgramArgs};
@@ -69,6 +70,8 @@ pub enum Command {
     Check(CheckArgs),
     /// Run the `#[test]` functions
     Test(TestArgs),
+    /// Rewrite MIND source in the one style
+    Fmt(FormatArgs),
     /// Recompute an artifact's hash, and check its evidence
     Verify(VerifyArgs),
     /// Show the IR and the structure of an artifact

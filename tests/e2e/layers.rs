@@ -8,9 +8,9 @@ use std::collections::BTreeSet;
 /// From the top. A part imports only from lower rows, and from itself.
 const LAYERS: &[&[&str]] = &[
     &["cli", "fuzzing"],
-    &["api"],
+    &["api", "lsp"],
     &["driver"],
-    &["front/gguf", "front/mind", "front/mim", "front/mlir", "front/onnx"],
+    &["format", "front/gguf", "front/mind", "front/mim", "front/mlir", "front/onnx"],
     &["passes"],
     &["lower", "plan"],
     &["cpu"],

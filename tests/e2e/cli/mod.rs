@@ -2,6 +2,7 @@
 
 mod commands;
 mod files;
+mod format;
 mod manual;
 mod messages;
 
