@@ -44,23 +44,13 @@ impl Lowering<'_> {
         let (mut starts, mut steps) = (vec![0.into(); shape.len()], vec![1.into(); shape.len()]);
         for (&axis, &[start, step]) in axes.iter().zip(bounds.as_chunks().0) {
             self.check_at_least(step, 1, "the step is not positive")?;
-            let (out, size) = (&mut self.out, sizes[axis]);
-            // The difference only wraps for a negative start, which fails anyway.
-            let rest = out.minus(shape[axis], start);
-            let spare = out.minus(rest, 1.into());
-            let (most_steps, is_started, is_left) =
-                (out.quotient(spare, step), out.at_most(0.into(), start), out.below(0.into(), rest));
-            let last = out.minus(size, 1.into());
-            let reaches = out.at_most(last, most_steps);
-            let (is_empty, fits, fits_empty) =
-                (out.equal(size, 0.into()), out.both(is_left, reaches), out.at_most(0.into(), rest));
-            let fits = out.choose(is_empty, fits_empty, fits);
-            let holds = out.both(is_started, fits);
-            let (start_shown, shape_shown) = (Shown::Number(start), Shown::Shape(&shape));
+            let (size, start_shown, shape_shown) = (sizes[axis], Shown::Number(start), Shown::Shape(&shape));
             if size.as_int() == Some(1) {
+                let holds = self.out.is_index(start, shape[axis]);
                 let template = format!("index {{}} is out of bounds for axis {axis} of shape {{}}");
                 self.check(holds, Code::OUT_OF_BOUNDS, &template, &[start_shown, shape_shown])?;
             } else {
+                let holds = self.slice_fits([start, step, size], shape[axis]);
                 let template =
                     format!("a slice of {{}} from index {{}} is out of bounds for axis {axis} of shape {{}}");
                 self.check(holds, Code::OUT_OF_BOUNDS, &template, &[Shown::Number(size), start_shown, shape_shown])?;
@@ -68,6 +58,26 @@ impl Lowering<'_> {
             (starts[axis], steps[axis]) = (start, step);
         }
         Ok((starts, steps))
+    }
+
+    fn slice_fits(&mut self, [start, step, size]: [Operand; 3], extent: Operand) -> Operand {
+        let out = &mut self.out;
+        if let (Some(1), Some(size @ 1..)) = (step.as_int(), size.as_int()) {
+            let starts = out.minus(extent, (size - 1).into());
+            let starts = out.greatest(starts, 0.into());
+            return out.is_index(start, starts);
+        }
+        // The difference only wraps for a negative start, which fails anyway.
+        let rest = out.minus(extent, start);
+        let spare = out.minus(rest, 1.into());
+        let (most_steps, is_started, is_left) =
+            (out.quotient(spare, step), out.at_most(0.into(), start), out.below(0.into(), rest));
+        let last = out.minus(size, 1.into());
+        let reaches = out.at_most(last, most_steps);
+        let (is_empty, fits, fits_empty) =
+            (out.equal(size, 0.into()), out.both(is_left, reaches), out.at_most(0.into(), rest));
+        let fits = out.choose(is_empty, fits_empty, fits);
+        out.both(is_started, fits)
     }
 
     pub(super) fn gather(&mut self, x: Operand, indices: Operand, axis: usize) -> Lowered {
@@ -177,7 +187,7 @@ impl Lowering<'_> {
             self.out.prim(Prim::Xor, &[flipped, i64::MIN.into()])
         };
         let count = self.out.product(&index_shape);
-        let (is_empty, is_within) = (self.out.equal(count, 0.into()), self.out.within(worst, shape[axis]));
+        let (is_empty, is_within) = (self.out.equal(count, 0.into()), self.out.is_index(worst, shape[axis]));
         let holds = self.out.either(is_empty, is_within);
         let template = format!("index {{}} is out of bounds for axis {axis} of shape {{}}");
         self.check(holds, Code::OUT_OF_BOUNDS, &template, &[Shown::Number(worst), Shown::Shape(shape)])

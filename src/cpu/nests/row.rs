@@ -181,8 +181,8 @@ impl<'a> Row<'a> {
             &Node::Axis(axis) => self.axis_line(axis),
             &Node::Outer(operand) => fixed(self.scope.get(operand)),
             Node::Load(..) => {
-                let address = self.address(b, id).origin;
-                fixed(b.load(Ty::scalar(self.nest.body.dtype(id)), Address::new(address, 0)))
+                let address = self.scalar_address(b, id);
+                fixed(b.load(Ty::scalar(self.nest.body.dtype(id)), address))
             }
             Node::Apply(op, args) => {
                 let lines: Vec<_> = args.iter().map(|&arg| self.line(b, arg)).collect();
@@ -199,6 +199,17 @@ impl<'a> Row<'a> {
             }
         };
         *self.lines[id.index()].insert(line)
+    }
+
+    /// Outside of loops over elements, the processor scales the index into a vector.
+    fn scalar_address(&mut self, b: &mut Builder, load: NodeId) -> Address {
+        match self.nest.load(load) {
+            Some((tensor, &[Index::At(index)])) if self.nest.extents.is_empty() => {
+                let index = self.line(b, index).origin;
+                b.address(self.scope.get(tensor), index, self.nest.body.dtype(load).size())
+            }
+            _ => Address::new(self.address(b, load).origin, 0),
+        }
     }
 
     /// The address of a load, in bytes.

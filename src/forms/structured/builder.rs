@@ -15,6 +15,8 @@ pub struct Builder {
     /// Innermost last.
     open: Vec<OpenRegion>,
     extents: FxHashMap<Value, Vec<Operand>>,
+    /// The `i64` scalars that are known to lie between 0 and a number.
+    ceilings: FxHashMap<Value, i64>,
 }
 
 #[derive(Default)]
@@ -29,7 +31,8 @@ struct OpenRegion {
 impl Builder {
     pub fn new(name: String) -> Builder {
         let function = Function { name, ..Function::default() };
-        Builder { function, span: Span::NONE, open: Vec::new(), extents: FxHashMap::default() }
+        let (extents, ceilings) = Default::default();
+        Builder { function, span: Span::NONE, open: Vec::new(), extents, ceilings }
     }
 
     pub fn ty(&self, operand: impl Into<Operand>) -> Type {
@@ -173,6 +176,38 @@ impl Builder {
         !is_known && self.innermost().assumed.insert(condition)
     }
 
+    /// Whether `0 <= position < extent`, for an extent that is not negative.
+    pub fn is_index(&mut self, position: Operand, extent: Operand) -> Operand {
+        if self.ceiling(position).zip(extent.as_int()).is_some_and(|(ceiling, extent)| ceiling < extent) {
+            return Operand::Const(true.into());
+        }
+        let both = [position, extent].map(|operand| self.prim(Prim::Convert(DType::U64), &[operand]));
+        self.prim(Prim::Compare(Compare::Lt), &both)
+    }
+
+    fn ceiling(&self, operand: Operand) -> Option<i64> {
+        match operand {
+            Operand::Const(value) => Some(value.as_i64()).filter(|&value| value >= 0),
+            Operand::Value(value) => self.ceilings.get(&value).copied(),
+        }
+    }
+
+    /// For a result that is an `i64`.
+    fn ceiling_of(&self, prim: Prim, args: &[Operand]) -> Option<i64> {
+        let (from, ceiling) = (self.dtype(args[0]), |nth: usize| self.ceiling(args[nth]));
+        if prim == Prim::Convert(DType::I64) {
+            (from.is_unsigned() && from.size() < 8).then(|| (1 << (8 * from.size())) - 1)
+        } else if prim == Prim::And {
+            ceiling(0).into_iter().chain(ceiling(1)).min()
+        } else if prim == Prim::Add {
+            ceiling(0)?.checked_add(ceiling(1)?)
+        } else if prim == Prim::Mul {
+            ceiling(0)?.checked_mul(ceiling(1)?)
+        } else {
+            None
+        }
+    }
+
     fn innermost(&mut self) -> &mut OpenRegion {
         self.open.last_mut().expect("a region is open")
     }
@@ -224,9 +259,14 @@ impl Arithmetic for Builder {
         match fold(prim, &known) {
             Some(Folded::Operand(index)) => args[index],
             Some(Folded::Const(value)) => Operand::Const(value),
-            None => self
-                .once(Op::Scalar(ScalarOp::Prim(prim), args.to_vec()), &[Type::scalar(prim.result_dtype(last))])[0]
-                .into(),
+            None => {
+                let dtype = prim.result_dtype(last);
+                let result = self.once(Op::Scalar(ScalarOp::Prim(prim), args.to_vec()), &[Type::scalar(dtype)])[0];
+                if let Some(ceiling) = (dtype == DType::I64).then(|| self.ceiling_of(prim, args)).flatten() {
+                    self.ceilings.insert(result, ceiling);
+                }
+                result.into()
+            }
         }
     }
 

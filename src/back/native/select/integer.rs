@@ -109,6 +109,7 @@ impl Selector<'_> {
         let reg = match value.ty.dtype {
             DType::I64 | DType::U64 => value.reg,
             DType::I8 | DType::I16 | DType::I32 => self.general(Movsxd_r64_rm32, args![value]),
+            _ if self.half_words.contains(&value.reg) => value.reg,
             _ => self.general(Mov_r32_rm32, args![value]),
         };
         Value::new(reg, Ty::I64)

@@ -135,7 +135,7 @@ struct Selector<'a> {
     pool: IndexSet<PoolEntry, FxBuildHasher>,
     /// Tests that are left to the one statement that reads them.
     deferred: FxHashMap<Var, &'a Expr>,
-    /// Vectors of `i64` whose lanes are known to be below 2^32.
+    /// Integers, and vectors of `i64`, whose lanes are known to be below 2^32.
     half_words: FxHashSet<Reg>,
     masks: wide::Masks,
     loops: Vec<control::OpenLoop>,

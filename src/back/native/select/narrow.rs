@@ -23,7 +23,9 @@ impl Selector<'_> {
             SignedShort => Movsx_r32_rm16,
             Full => unreachable!("`{dtype}` fills its lane"),
         };
-        self.general(code, &[bits])
+        let result = self.general(code, &[bits]);
+        self.half_words.insert(result);
+        result
     }
 
     /// Drops the bits that an integer, or a vector of them, has beyond its type.
