@@ -2,8 +2,10 @@
 
 use super::output::Output;
 use super::{Emit, Failure, Input, Options, Result, Session};
-use crate::diagnostics::{Diagnostic, FileId, Sources};
+use crate::diagnostics::{Diagnostic, FileId, Sources, Span};
 use crate::front::mim::{self, Drawing};
+use crate::front::mind;
+use crate::ir::IRModule;
 use std::path::{Path, PathBuf};
 
 /// Evaluates the file at `path`. Every further file that it reads is added to `inputs`.
@@ -17,14 +19,40 @@ pub fn evaluate(
     let folders = [&[path.parent().unwrap_or(Path::new("")).to_owned()], plugin_folders].concat();
     mim::compile(sources, file, &folders, &mut |sources, path| {
         inputs.push(path.to_owned());
-        Input::read(path)?.add_to(sources)
+        Input::open(path, sources)?.add_to(sources)
     })
+    .map(|program| program.with_support(compile_support))
+}
+
+struct NoImports;
+
+impl mind::Importer for NoImports {
+    fn import(
+        &mut self,
+        _: &mut Sources,
+        _: FileId,
+        path: &str,
+        _: Span,
+    ) -> std::result::Result<mind::Imported, Vec<Diagnostic>> {
+        Err(vec![Diagnostic::plain(format!("a plugin cannot import `{path}`"))])
+    }
+}
+
+fn compile_support(source: &str, entry: &str) -> std::result::Result<IRModule, Diagnostic> {
+    let (mut sources, mut errors) = (Sources::default(), Vec::new());
+    let file = sources.add("<plugin>", source);
+    let module =
+        mind::compile(&mut sources, file, &mind::Entries::Named(vec![entry.to_owned()]), &mut NoImports, &mut errors);
+    module.ok_or_else(|| errors.remove(0).at(Span::NONE))
 }
 
 impl Session<'_> {
     pub(super) fn load_mim(&mut self, input: &Input, options: &Options) -> Result<mim::Program> {
         let file = input.add_to(&mut self.sources)?;
-        evaluate(&mut self.sources, file, &input.path, &options.plugin_folders, &mut self.inputs).map_err(Failure)
+        let program = evaluate(&mut self.sources, file, &input.path, &options.plugin_folders, &mut self.inputs)
+            .map_err(Failure)?;
+        self.report(program.warnings());
+        Ok(program)
     }
 
     /// `--emit=mim` and `--emit=dot`, which show the graph, whether or not it could be compiled.

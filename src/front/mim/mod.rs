@@ -71,11 +71,24 @@ pub fn compile(
     if errors.is_empty() {
         errors.extend(world.run_phases(externs.values_mut()).err());
     }
+    let needs_heap =
+        |def| world.axiom_of(def).is_some_and(|axiom| matches!(&*axiom.tag, "%mem.Ptr" | plugins::C_FUNCTION));
+    world.has_heap = world.reachable(externs.values().copied(), true).into_iter().any(needs_heap);
     let dependencies = main.dependencies.into_iter().map(|(name, is_plugin)| (name.text, is_plugin)).collect();
     if errors.is_empty() { Ok(Program { world, externs, dependencies, first_own_axiom }) } else { Err(errors) }
 }
 
 impl Program {
+    /// Without this, whatever a plugin has written in MIND cannot be compiled.
+    pub fn with_support(mut self, support: extract::Support) -> Program {
+        self.world.support = Some(support);
+        self
+    }
+
+    pub fn warnings(&self) -> &[Diagnostic] {
+        &self.world.warnings
+    }
+
     /// A module whose entries are the externs with these names, or else all that are first-order.
     /// With `needs_entry`, it is an error if there are externs and none of them is.
     pub fn extract_ir(&mut self, names: &[String], needs_entry: bool) -> Result<IRModule, Diagnostic> {
@@ -92,6 +105,7 @@ impl Program {
                 roots = first_order;
             }
         }
+        self.world.is_only_checked = !needs_entry;
         extract::extract(&mut self.world, &roots)
     }
 }
@@ -101,35 +115,49 @@ struct Loader<'a, 'r> {
     folders: &'a [PathBuf],
     read: Reader<'r>,
     plugins: Plugins,
-    seen: Vec<String>,
+    /// Each name, and whether it was the built-in one.
+    seen: Vec<(String, bool)>,
     /// Each after those that it needs, and whether it is a plugin.
     files: Vec<(File, bool)>,
 }
 
-impl Loader<'_, '_> {
+impl<'a> Loader<'a, '_> {
     fn load(&mut self, file: FileId) -> Result<File, Diagnostic> {
         let parsed = syntax::parse(self.sources, file)?;
-        for (name, is_plugin) in &parsed.dependencies {
-            if !self.seen.contains(&name.text) {
-                self.seen.push(name.text.clone());
-                let dependency = self.find(name, *is_plugin).and_then(|file| self.load(file))?;
-                self.files.push((dependency, *is_plugin));
+        let is_built_in = self.plugins.built_in_files.contains(&file);
+        // To name one of its annexes is enough for a built-in plugin.
+        let mentioned = parsed.mentioned.iter().filter(|name| !is_built_in && plugins::built_in(&name.text).is_some());
+        let stated = parsed.dependencies.iter().map(|(name, is_plugin)| (name, *is_plugin));
+        for (name, is_plugin) in stated.chain(mentioned.map(|name| (name, true))) {
+            // Each of the two brings the other, and `core` is the one that comes last.
+            let text = if name.text == "mem" && !is_built_in { "core" } else { &name.text };
+            let name = Name { text: text.to_owned(), span: name.span };
+            let is_own_file = !is_built_in && !is_plugin && self.folder_of(&name.text, false).is_some();
+            let built_in = plugins::built_in(&name.text).filter(|_| !is_own_file);
+            let key = (name.text.clone(), built_in.is_some());
+            if !self.seen.contains(&key) {
+                self.seen.push(key);
+                let file = match built_in {
+                    Some(text) => self.sources.add(format!("<{}.mim>", name.text), text),
+                    None => self.find(&name, is_plugin)?,
+                };
+                self.plugins.built_in_files.extend(built_in.map(|_| file));
+                let dependency = self.load(file)?;
+                self.files.push((dependency, is_plugin));
             }
         }
         Ok(parsed)
     }
 
-    fn find(&mut self, Name { text: name, span }: &Name, is_plugin: bool) -> Result<FileId, Diagnostic> {
-        if let Some((_, text)) = plugins::BUILT_IN.iter().find(|(built_in, _)| built_in == name) {
-            let file = self.sources.add(format!("<{name}.mim>"), *text);
-            self.plugins.built_in_files.push(file);
-            return Ok(file);
-        }
+    fn folder_of(&self, name: &str, is_plugin: bool) -> Option<&'a PathBuf> {
         // The first folder is the file's own, whose libraries nobody has vouched for.
-        let mut folders = self.folders.iter().skip(is_plugin.into());
-        let Some(folder) = folders.find(|folder| folder.join(format!("{name}.mim")).is_file()) else {
+        self.folders.iter().skip(is_plugin.into()).find(|folder| folder.join(format!("{name}.mim")).is_file())
+    }
+
+    fn find(&mut self, Name { text: name, span }: &Name, is_plugin: bool) -> Result<FileId, Diagnostic> {
+        let Some(folder) = self.folder_of(name, is_plugin) else {
             let error = Diagnostic::error(Code::UNDEFINED_NAME, *span, format!("there is no `{name}.mim`"));
-            let built_in = plugins::BUILT_IN.map(|(name, _)| name).join(", ");
+            let built_in = plugins::BUILT_IN.iter().map(|&(name, _)| name).collect::<Vec<_>>().join(", ");
             return Err(error.note(format!("`-P DIR` names a folder to look in; the built-in plugins are {built_in}")));
         };
         let library = Path::new(".").join(folder).join(format!("libmim_{name}.so"));

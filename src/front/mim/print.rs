@@ -4,7 +4,9 @@
 
 use super::Program;
 use super::graph::{Def, Kind, Names, World};
+use super::plugins::float_dtype;
 use super::syntax::is_plain_name;
+use crate::ir::{DType, Scalar};
 use rustc_hash::{FxHashMap, FxHashSet};
 use std::collections::BTreeSet;
 use std::fmt::Write;
@@ -44,11 +46,17 @@ struct Printer<'a> {
     /// `None` for a message, which declares nothing and ends after so many nodes.
     program: Option<(&'a Program, FxHashSet<Def>)>,
     shown: usize,
+    uses_aliases: bool,
 }
 
 impl World {
     /// For messages.
     pub fn show(&self, def: Def) -> String {
+        Printer { uses_aliases: true, ..Printer::new(self, None) }.expr(def).text
+    }
+
+    /// Without the names that the source has for types.
+    pub fn show_in_full(&self, def: Def) -> String {
         Printer::new(self, None).expr(def).text
     }
 }
@@ -64,7 +72,7 @@ impl Program {
             .copied()
             .collect();
         let mut printer = Printer::new(world, Some((self, shared)));
-        printer.taken.extend(self.externs.keys().cloned());
+        printer.taken.extend(self.externs.keys().chain(world.axioms.iter().map(|axiom| &axiom.name)).cloned());
         self.externs.values().for_each(|&root| _ = printer.expr(root));
         let dependencies = self
             .dependencies
@@ -92,6 +100,7 @@ impl<'a> Printer<'a> {
             taken: predefined.into_iter().collect(),
             program,
             shown: 0,
+            uses_aliases: false,
         }
     }
 
@@ -150,16 +159,60 @@ impl<'a> Printer<'a> {
         {
             return name;
         }
+        if let Some((name, arguments)) = world.aliases.get(&def).filter(|_| self.uses_aliases) {
+            let words = arguments.iter().map(|&argument| format!(" {}", self.part(argument, true, &mut scopes)));
+            return Text { is_atom: arguments.is_empty(), ..atom(name.clone() + &words.collect::<String>()) };
+        }
         if world.binder(def).is_some() {
             return self.binder(def);
         }
+        let is_program = self.program.is_some();
         let mut part = |position: usize, needs_atom| self.part(operands[position], needs_atom, &mut scopes);
         let mut list = || (0..operands.len()).map(|position| part(position, false)).collect::<Vec<_>>().join(", ");
         let (text, is_atom) = match kind {
             Kind::Universe => ("□".into(), true),
             Kind::Star => ("*".into(), true),
             Kind::Nat => ("Nat".into(), true),
-            Kind::Bottom => ("⊥".into(), true),
+            Kind::Bottom | Kind::Top => {
+                let symbol = if kind == Kind::Top { "⊤" } else { "⊥" };
+                match world.ty(def) {
+                    World::STAR => (symbol.into(), true),
+                    ty => (format!("{symbol}:{}", self.part(ty, true, &mut scopes)), false),
+                }
+            }
+            Kind::Cast if world.kind(world.ty(def)) == Kind::Union => {
+                (format!("{} inj {}", part(0, true), self.part(world.ty(def), true, &mut scopes)), false)
+            }
+            Kind::Cast if is_program => {
+                let (value, ty) = (part(0, false), self.part(world.ty(def), true, &mut scopes));
+                (format!("(let v: {ty} = {value}; v)"), true)
+            }
+            Kind::Rule if is_program => {
+                let (lambda, ty) = (part(0, true), self.part(world.operands(world.ty(def))[0], true, &mut scopes));
+                let [name, all] = [&world.label(operands[0]).name, "all"].map(|wish| self.fresh(wish));
+                let [from, guard, to] = [0, 1, 2].map(|position| format!("({lambda} {all})#{position}_3"));
+                return self.declare(
+                    def,
+                    name.clone(),
+                    format!("rule {name} ({all}: {ty}): {from} when {guard} => {to};"),
+                    scopes,
+                );
+            }
+            Kind::Cast | Kind::Tag | Kind::Rule => return self.expr(operands[0]),
+            Kind::Union => {
+                ((0..operands.len()).map(|member| part(member, true)).collect::<Vec<_>>().join(" ∪ "), false)
+            }
+            Kind::Match => {
+                let mut text = format!("(match {} with", part(0, true));
+                for &arm in &operands[1..] {
+                    let (name, domain) = (self.fresh("held"), world.operands(world.ty(arm))[0]);
+                    let [domain, arm] = [domain, arm].map(|def| self.part(def, true, &mut scopes));
+                    _ = write!(text, " | {name}: {domain} => {arm} {name}");
+                }
+                (text + ")", true)
+            }
+            Kind::Singleton => (format!("⦃{}⦄", part(0, false)), true),
+            Kind::RuleType => (format!("Rule {}", part(0, true)), false),
             Kind::Var => (world.label(operands[0]).parameters.name.clone().unwrap_or("_".into()), true),
             Kind::Axiom(position) => return self.axiom(def, position as usize),
             Kind::Literal(value) => return self.literal(value, world.ty(def)),
@@ -214,7 +267,12 @@ impl<'a> Printer<'a> {
         if self.program.as_ref().is_none_or(|(program, _)| position < program.first_own_axiom) {
             return atom(name);
         }
-        let declaration = format!("axm {name}: {};", self.expr(self.world.ty(def)).text);
+        let ty = self.world.ty(def);
+        let declaration = if name.starts_with('%') {
+            format!("axm {name}: {};", self.expr(ty).text)
+        } else {
+            format!("ccon {name} [{}];", self.expr(self.world.operands(ty)[0]).text)
+        };
         self.declare(def, name, declaration, BTreeSet::new())
     }
 
@@ -228,14 +286,10 @@ impl<'a> Printer<'a> {
             _ if ty == World::NAT => value.to_string(),
             Some(None) => format!("{value}:{}", self.part(ty, true, &mut scopes)),
             None => {
-                let is_single = world.as_call(ty).is_some_and(|float| {
-                    world.operands(float.last()).first().and_then(|&bits| world.literal_value(bits)) == Some(23)
-                });
-                if is_single {
-                    format!("{:?}:%math.F32", f32::from_bits(value as u32))
-                } else {
-                    format!("{:?}:%math.F64", f64::from_bits(value))
-                }
+                let dtype = float_dtype(world, ty).unwrap_or(DType::F64);
+                let number = Scalar::from_bits(dtype, value).as_f64();
+                let number = if dtype == DType::F64 { format!("{number:?}") } else { format!("{:?}", number as f32) };
+                format!("{number}:%math.{}", dtype.to_string().to_uppercase())
             }
         };
         Text { is_atom: !text.contains(':'), scopes, ..atom(text) }
@@ -244,11 +298,15 @@ impl<'a> Printer<'a> {
     fn binder(&mut self, def: Def) -> Text {
         let (world, own) = (self.world, self.scopes.len());
         let (kind, label, var, operands) = (world.kind(def), world.label(def), world.var(def), world.operands(def));
-        if kind == Kind::Lambda && self.program.is_none() {
+        if (kind == Kind::Lambda || world.is_recursive(def)) && self.program.is_none() {
             return atom(label.name.clone());
         }
         self.scopes.push(Scope::default());
         let mut scopes = BTreeSet::new();
+        let own_name = world.is_recursive(def).then(|| self.fresh(&label.name));
+        if let Some(name) = &own_name {
+            self.known.insert(def, Text { scopes: BTreeSet::from([own]), ..atom(name) });
+        }
         let (text, name) = match kind {
             Kind::Lambda => self.lambda(def, &mut scopes),
             Kind::Sigma => (format!("[{}]", self.components(var, def, &label.parameters, &mut scopes)), None),
@@ -273,6 +331,9 @@ impl<'a> Printer<'a> {
         scope.parameters.iter().for_each(|name| _ = self.taken.remove(name));
         scopes.extend(scope.uses);
         scopes.retain(|&scope| scope < own);
+        if let Some(name) = own_name {
+            return self.declare(def, name.clone(), format!("rec {name} = {text};"), scopes);
+        }
         match name {
             Some(name) => self.declare(def, name, text, scopes),
             None => Text { is_atom: !matches!(kind, Kind::Pi { .. }), scopes, ..atom(text) },

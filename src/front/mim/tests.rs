@@ -146,12 +146,12 @@ fn errors() {
         ("let _ = %refly.check (ff, 1, \"too few\");", "too few"),
         ("lam f (n: Nat) = %refly.equiv.struc_eq (n, 1); let _ = f 2;", "`2` differs from `1`"),
         ("let _ = (1, 2, 3)#tt;", "no index into it"),
-        ("let _ = 3_3;", "does not fit"),
+        ("let _ = 3:(Idx 3);", "does not fit"),
         ("let p: [n: Nat, «n; Bool»] = (3, (tt, ff));", "expected"),
         ("lam extern f (): Nat = 1; lam extern f (): Nat = 2;", "two externs"),
         ("lam f (a: Nat): Nat = lam extern g (): Nat = a; g ();", "no free variables"),
         ("axm %core.mine: Nat;", "only the plugin"),
-        ("let _ = %math.F32;", "not defined"),
+        ("let _ = %mine.F32;", "not defined"),
         ("let x = (1,", "expected an expression"),
     ];
     for (source, wanted) in cases {

@@ -1,7 +1,7 @@
 //! Expressions.
 
 use super::{Elaborator, names};
-use crate::diagnostics::Code;
+use crate::diagnostics::{Code, Diagnostic};
 use crate::front::mim::graph::{Built, Def, Kind, Names, World};
 use crate::front::mim::plugins::{float_literal, modulus};
 use crate::front::mim::syntax::ast::{Expr, ExprKind, Group, Name, Number};
@@ -16,7 +16,60 @@ impl Elaborator<'_> {
     pub(super) fn expr(&mut self, expr: &Expr) -> Built {
         let def = self.unspanned(expr)?;
         self.world.span = expr.span;
+        self.world.burn_fuel()?;
+        match &expr.kind {
+            ExprKind::Name(name) => self.note_spelling(def, Some((name, Vec::new()))),
+            ExprKind::Apply(..) | ExprKind::Tuple(_) | ExprKind::Block(..) => {}
+            _ => self.note_spelling(def, None),
+        }
         Ok(def)
+    }
+
+    /// Messages show a type as the program last wrote it.
+    fn note_spelling(&mut self, ty: Def, alias: Option<(&String, Vec<Def>)>) {
+        let world = &mut *self.world;
+        if !matches!(world.ty(ty), World::STAR | World::UNIVERSE)
+            || self.plugins.built_in_files.contains(&world.span.file)
+        {
+            return;
+        }
+        match alias
+            .filter(|(_, arguments)| !arguments.contains(&ty) && !matches!(world.kind(ty), Kind::Var | Kind::Extract))
+        {
+            Some((name, arguments)) => world.aliases.insert(ty, (name.clone(), arguments)),
+            None => world.aliases.remove(&ty),
+        };
+    }
+
+    fn application(&mut self, callee: &Expr, arguments: &[(Expr, bool)]) -> Built {
+        let mut function = self.expr(callee)?;
+        let values = arguments
+            .iter()
+            .map(|(argument, is_explicit)| Ok((self.expr(argument)?, *is_explicit)))
+            .collect::<Built<Vec<_>>>()?;
+        self.note_return(function, values[0].0);
+        // `%affine.For` takes its body first, or else everything in one tuple.
+        if self.world.annexes.get("%affine.For") == Some(&function)
+            && values.iter().any(|&(value, _)| self.world.literal_arity(self.world.ty(value)) == Some(6))
+        {
+            function = self.world.apply_annex("%affine.Loop", &[])?;
+        }
+        let mut position = 0;
+        while position < values.len() {
+            self.world.span = callee.span.to(arguments[position].0.span);
+            let (applied, count) = self.world.apply_next(function, &values[position..])?;
+            (function, position) = (applied, position + count);
+        }
+        if self.world.axiom_of(self.world.head(function).0).is_some_and(|axiom| axiom.plugin() == "mem") {
+            self.world.origins.insert(function, self.world.span);
+        }
+        let name = if let ExprKind::Name(name) = &callee.kind { Some(name) } else { None };
+        let is_plain = values.iter().all(|&(_, is_explicit)| !is_explicit);
+        self.note_spelling(
+            function,
+            name.filter(|_| is_plain).zip(Some(values.iter().map(|&(value, _)| value).collect())),
+        );
+        Ok(function)
     }
 
     fn unspanned(&mut self, expr: &Expr) -> Built {
@@ -25,15 +78,47 @@ impl Elaborator<'_> {
             ExprKind::Name(name) => self.look_up(name, expr.span),
             ExprKind::Star => Ok(World::STAR),
             ExprKind::Nat => Ok(World::NAT),
-            ExprKind::Bottom => Ok(World::BOTTOM),
-            ExprKind::Idx(size) => self.expr(size).and_then(|size| self.world.idx(size)),
+            ExprKind::Universe => Ok(World::UNIVERSE),
+            ExprKind::Type(level) => {
+                match self.expr(level).map(|level| (self.world.ty(level), self.world.literal_value(level)))? {
+                    (World::NAT, Some(0)) => Ok(World::STAR),
+                    (World::NAT, _) => Ok(World::UNIVERSE),
+                    (other, _) => Err(self.world.mismatch(World::NAT, other)),
+                }
+            }
+            ExprKind::Bottom(ty) | ExprKind::Top(ty) => {
+                let ty = ty.as_ref().map_or(Ok(World::STAR), |ty| self.ty(ty))?;
+                self.world.intern(
+                    if let ExprKind::Top(_) = expr.kind { Kind::Top } else { Kind::Bottom },
+                    ty,
+                    Vec::new(),
+                )
+            }
+            ExprKind::Idx(Some(size)) => self.expr(size).and_then(|size| self.world.idx(size)),
+            ExprKind::Idx(None) => {
+                let (lambda, yes) = (self.world.open_lambda("Idx", World::NAT), self.world.boolean(true)?);
+                self.world.declare_lambda(lambda, false, World::STAR)?;
+                self.world.idx(self.world.var(lambda)).and_then(|body| self.world.define_lambda(lambda, yes, body))
+            }
+            ExprKind::Index(number, size) => self.index(number, *size),
+            ExprKind::Singleton(value) => {
+                self.expr(value).and_then(|value| self.world.intern(Kind::Singleton, World::STAR, vec![value]))
+            }
+            ExprKind::Union(members) => self.exprs(members).and_then(|members| self.world.union(members)),
+            ExprKind::Inject(operands) => {
+                let (value, union) = (self.expr(&operands[0])?, self.ty(&operands[1])?);
+                self.world.span = expr.span;
+                self.world.inject(value, union)
+            }
+            ExprKind::Match(value, arms) => self.match_on(value, arms),
+            ExprKind::RuleType(variables) => self.ty(variables).and_then(|variables| self.world.rule_type(variables)),
             ExprKind::Literal(number, ty) => {
                 let ty = ty.as_ref().map(|ty| self.ty(ty)).transpose()?;
                 self.world.span = expr.span;
                 self.literal(number, ty)
             }
             ExprKind::Tuple(elements) => self.exprs(elements).and_then(|elements| self.world.tuple(elements)),
-            ExprKind::Sigma(pattern) => self.pattern_type(pattern),
+            ExprKind::Sigma(pattern) => self.pattern_type(pattern).inspect(|&ty| self.note_record(ty, pattern)),
             ExprKind::Pi(groups, codomain) => self.scoped(|this| this.pi(groups, codomain)),
             ExprKind::Continuation(domain, result) => {
                 let domain = match result {
@@ -44,15 +129,8 @@ impl Elaborator<'_> {
             }
             ExprKind::Repeat { is_pack, extents, body } => self.scoped(|this| this.repeat(*is_pack, extents, body)),
             ExprKind::Apply(callee, arguments) => self.application(callee, arguments),
-            ExprKind::Extract(tuple, indices) => indices.iter().try_fold(self.expr(tuple)?, |tuple, index| {
-                let index = self.expr(index)?;
-                self.world.extract(tuple, index)
-            }),
-            ExprKind::Insert(operands) => {
-                let operands = self.exprs(&operands[..])?;
-                self.world.span = expr.span;
-                self.world.insert(operands[0], operands[1], operands[2])
-            }
+            ExprKind::Extract(tuple, indices) => self.extraction(tuple, indices),
+            ExprKind::Insert(operands) => self.insertion(operands),
             ExprKind::Lambda(function) => self.scoped(|this| Ok(this.functions(std::slice::from_ref(function))?[0])),
             ExprKind::Ret(pattern, operands) => self.ret(pattern, operands),
             ExprKind::Block(declarations, body) => self.scoped(|this| {
@@ -64,6 +142,19 @@ impl Elaborator<'_> {
 
     fn exprs(&mut self, exprs: &[Expr]) -> Built<Vec<Def>> {
         exprs.iter().map(|expr| self.expr(expr)).collect()
+    }
+
+    /// A literal with a suffix counts modulo its size.
+    fn index(&mut self, number: &Number, size: u64) -> Built {
+        if let Number::Integer { value, is_negative: false } = *number
+            && (1..=value).contains(&size)
+        {
+            let message = format!("{value} does not fit `Idx {size}`, and wraps to {}", value % size);
+            self.world.warnings.push(Diagnostic::warning(self.world.span, message));
+            return self.world.index(size, value % size);
+        }
+        let ty = self.world.nat(size).and_then(|size| self.world.idx(size))?;
+        self.literal(number, Some(ty))
     }
 
     fn literal(&mut self, number: &Number, ty: Option<Def>) -> Built {
@@ -88,7 +179,7 @@ impl Elaborator<'_> {
         world.literal(ty, value)
     }
 
-    fn pi(&mut self, groups: &[Group], codomain: &Expr) -> Built {
+    pub(super) fn pi(&mut self, groups: &[Group], codomain: &Expr) -> Built {
         let mut binders = Vec::new();
         for Group { pattern, is_implicit, .. } in groups {
             let domain = self.pattern_type(pattern)?;
@@ -103,18 +194,36 @@ impl Elaborator<'_> {
     }
 
     fn repeat(&mut self, is_pack: bool, extents: &[(Option<Name>, Expr)], body: &Expr) -> Built {
-        let mut binders = Vec::new();
+        // A binder for each axis, or a shape whose rank is not known.
+        let mut axes = Vec::new();
         for (index, extent) in extents {
-            let size = self.expr(extent)?;
-            let (domain, names) =
-                (self.world.idx(size)?, Names { name: index.as_ref().map(|index| index.text.clone()), parts: None });
-            let binder =
-                self.open(if is_pack { Kind::Pack } else { Kind::Array }, Some(domain), 2, "", extent.span, names);
-            let var = self.world.variable(binder)?;
-            index.iter().try_for_each(|index| self.define(index, var))?;
-            binders.push(binder);
+            let shape = self.expr(extent)?;
+            let sizes = self.world.extents_of(shape)?;
+            if sizes.is_none() && self.world.ty(shape) != World::NAT {
+                if index.is_some() {
+                    return Err(self
+                        .world
+                        .error(Code::UNSUPPORTED, "an index can be named only where the rank is known"));
+                }
+                axes.push(Err(shape));
+                continue;
+            }
+            let mut indices = Vec::new();
+            for size in sizes.unwrap_or(vec![shape]) {
+                let names = Names { name: index.as_ref().map(|index| index.text.clone()), parts: None };
+                let (kind, domain) = (if is_pack { Kind::Pack } else { Kind::Array }, self.world.idx(size)?);
+                let binder = self.open(kind, Some(domain), 2, "", extent.span, names);
+                indices.push(self.world.variable(binder)?);
+                axes.push(Ok(binder));
+            }
+            let indices = self.world.tuple(indices)?;
+            index.iter().try_for_each(|index| self.define(index, indices, None))?;
         }
         let body = self.expr(body)?;
-        binders.into_iter().rev().try_fold(body, |body, binder| self.world.close(binder, body))
+        axes.into_iter().rev().try_fold(body, |body, axis| match axis {
+            Ok(binder) => self.world.close(binder, body),
+            Err(shape) if is_pack => self.world.pack(shape, body),
+            Err(shape) => self.world.array(shape, body),
+        })
     }
 }

@@ -1,23 +1,59 @@
 //! `lam`, `con` and `fun`, which are all curried lambdas.
 
 use super::{Elaborator, names};
-use crate::diagnostics::{Code, Diagnostic};
+use crate::diagnostics::{Code, Diagnostic, Span};
 use crate::front::mim::graph::{Built, Def, Kind, Names, World};
 use crate::front::mim::syntax::ast::{Expr, Function, Pattern, Style};
+use rustc_hash::FxHashMap;
+
+/// A `fun` that states no result returns `[]`. If it turns out to return something else, it is elaborated again.
+#[derive(Default)]
+pub struct Returns {
+    /// By the `return` of such a `fun`: the place of its name, and its lambdas.
+    open: FxHashMap<Def, (Span, Vec<Def>)>,
+    /// By that place: the result, in terms of the variables of those lambdas.
+    found: FxHashMap<Span, (Def, Vec<Def>)>,
+}
 
 impl Elaborator<'_> {
-    /// Declares all the functions, and then defines them, so that they can call each other.
     pub(super) fn functions(&mut self, functions: &[Function]) -> Built<Vec<Def>> {
+        let found =
+            |this: &Self| functions.iter().filter(|own| this.returns.found.contains_key(&own.name.span)).count();
+        loop {
+            let (mark, before) = (self.bound.len(), found(self));
+            let built = self.function_group(functions);
+            if built.is_ok() || found(self) == before {
+                functions.iter().for_each(|function| _ = self.returns.found.remove(&function.name.span));
+                return built;
+            }
+            self.unbind_to(mark);
+            functions.iter().for_each(|function| _ = self.world.annexes.remove(&function.name.text));
+        }
+    }
+
+    /// Notes what a `fun` without a stated result returns.
+    pub(super) fn note_return(&mut self, callee: Def, argument: Def) {
+        let ty = self.world.ty(argument);
+        if let Some((name, lambdas)) = self.returns.open.remove(&callee).filter(|_| ty != World::UNIT_TYPE) {
+            let last = self.world.var(lambdas[lambdas.len() - 1]);
+            if !self.world.has_free(ty, |&free| free == last) {
+                self.returns.found.insert(name, (ty, lambdas));
+            }
+        }
+    }
+
+    /// Declares all the functions, and then defines them, so that they can call each other.
+    fn function_group(&mut self, functions: &[Function]) -> Built<Vec<Def>> {
         let declared =
             functions.iter().map(|function| self.scoped(|this| this.declare(function))).collect::<Built<Vec<_>>>()?;
         let both = || functions.iter().zip(&declared);
         for (function, lambdas) in both().filter(|(function, _)| !infers_its_result(function)) {
-            self.define(&function.name, lambdas[0])?;
+            self.define(&function.name, lambdas[0], self.fields_of_result(function))?;
         }
         for (function, lambdas) in both() {
             self.scoped(|this| this.fill(function, lambdas))?;
             if infers_its_result(function) {
-                self.define(&function.name, lambdas[0])?;
+                self.define(&function.name, lambdas[0], self.fields_of_result(function))?;
             }
         }
         for (function, lambdas) in both().filter(|(function, _)| function.is_extern) {
@@ -43,7 +79,14 @@ impl Elaborator<'_> {
         let mut lambdas = Vec::new();
         for (position, group) in function.groups.iter().enumerate() {
             let (pattern, returns) = (&group.pattern, has_return(function, position));
-            let domain = if returns {
+            let domain = if let Some((result, earlier)) =
+                self.returns.found.get(&function.name.span).cloned().filter(|_| returns)
+            {
+                let renamed = |result, (old, &new)| self.world.substitute(result, old, self.world.var(new));
+                let result = earlier.into_iter().zip(&lambdas).try_fold(result, renamed)?;
+                let parts = vec![self.pattern_type(pattern)?, self.world.continuation_type(result)?];
+                self.world.sigma(parts)?
+            } else if returns {
                 self.returning_domain(pattern, function.result.as_ref())?
             } else {
                 self.pattern_type(pattern)?
@@ -88,6 +131,13 @@ impl Elaborator<'_> {
             self.world.check(filter, self.world.ty(by_default))?;
             filters.push(filter);
         }
+        if function.style == Style::Returning
+            && function.result.is_none()
+            && !self.returns.found.contains_key(&function.name.span)
+        {
+            let own_return = self.world.project(self.world.var(lambdas[lambdas.len() - 1]), 2, 1)?;
+            self.returns.open.insert(own_return, (function.name.span, lambdas.to_vec()));
+        }
         let body = self.expr(&function.body)?;
         if infers_its_result(function) {
             self.give_types(function, lambdas, self.world.ty(body))?;
@@ -105,7 +155,7 @@ impl Elaborator<'_> {
         let mut value = self.world.variable(lambda)?;
         if returns {
             let [argument, continuation] = self.world.both(value)?;
-            self.bind("return", Some(continuation));
+            self.bind("return", Some(continuation), None);
             value = argument;
         }
         self.destructure(pattern, value, false)
@@ -130,7 +180,7 @@ impl Elaborator<'_> {
     pub(super) fn ret(&mut self, pattern: &Pattern, [callee, argument, rest]: &[Expr; 3]) -> Built {
         let (function, value) = (self.expr(callee)?, self.expr(argument)?);
         self.world.span = callee.span.to(argument.span);
-        let function = self.with_implicits_of_fun(function, value)?;
+        let function = self.world.with_implicits_of_fun(function, value)?;
         let Some(result) = self.world.fun_result(self.world.ty(function), value)? else {
             return Err(self.world.error(Code::TYPE_MISMATCH, "`ret` calls a `fun`, and this is none"));
         };

@@ -59,7 +59,7 @@ impl Body<'_, '_> {
         leaves.iter().map(take).collect()
     }
 
-    fn with_row(&mut self, leaves: &[Value], position: Value, row: Vec<Value>) -> Built<Vec<Value>> {
+    pub(super) fn with_row(&mut self, leaves: &[Value], position: Value, row: Vec<Value>) -> Built<Vec<Value>> {
         let step = self.builder.scalar(1i64);
         let put = |(&leaf, new): (&Value, Value)| {
             let new = self.builder.op(Op::Unsqueeze { axes: vec![0] }, &[new])?;

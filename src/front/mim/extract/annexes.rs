@@ -34,6 +34,7 @@ impl Body<'_, '_> {
         let operands = self.value(call.last())?;
         match op {
             MathOp::Elementwise(op) => self.builder.op(op, &operands),
+            MathOp::Library => self.library_math(call, &operands),
             MathOp::Compare(relation @ ..8) => self.relation(relation, operands[0], operands[1]),
             MathOp::Compare(relation) => {
                 let opposite = self.relation(!relation, operands[0], operands[1])?;

@@ -1,24 +1,28 @@
 //! An extern as an entry: its ports, and the checks of what it is given.
 
-use super::layout::{self, Leaf, is_static};
+use super::layout::{self, Leaf, Role, is_static};
+use super::process::{can_be_given, is_command};
 use super::{Body, Extractor};
 use crate::diagnostics::Code;
 use crate::front::mim::graph::{Built, Def, Kind, Names, World};
-use crate::front::mim::plugins::{known_extent, modulus};
+use crate::front::mim::plugins::known_extent;
 use crate::ir::{self, Binary, Compare, DType, Dim, DimOp, Op, Port, Signature, Symbolic, Value};
+
+const MAIN: &str = "main";
 
 /// A parameter as callers see it.
 struct Parameter {
     name: String,
     def: Def,
+    ty: Def,
     /// An implicit `Nat`, which is read from a tensor's shape.
     is_dimension: bool,
 }
 
 /// The innermost of a curried extern's lambdas, and the parameters of them all.
 fn parameters(world: &mut World, root: Def) -> Built<(Def, Vec<Parameter>)> {
-    let (mut lambda, mut parameters) = (root, Vec::new());
     world.span = world.label(root).span;
+    let (mut lambda, mut parameters) = (world.as_fun_lambda(root)?, Vec::new());
     loop {
         let (ty, mut def, mut names) = (world.ty(lambda), world.var(lambda), world.label(lambda).parameters.clone());
         if world.as_fun(ty).is_some() {
@@ -30,7 +34,7 @@ fn parameters(world: &mut World, root: Def) -> Built<(Def, Vec<Parameter>)> {
         if world.kind(body) != Kind::Lambda || parameters.len() > 4096 || body == root {
             return Ok((lambda, parameters));
         }
-        lambda = body;
+        lambda = world.as_fun_lambda(body)?;
     }
 }
 
@@ -45,20 +49,34 @@ fn split(world: &mut World, def: Def, names: &Names, is_implicit: bool, paramete
         }
         _ => {
             let name = names.name.clone().unwrap_or_else(|| format!("in{}", parameters.len()));
-            parameters.push(Parameter { name, def, is_dimension: is_implicit && world.ty(def) == World::NAT });
+            parameters.push(Parameter {
+                name,
+                def,
+                ty: world.ty(def),
+                is_dimension: is_implicit && world.ty(def) == World::NAT,
+            });
             Ok(())
         }
     }
 }
 
-/// Whether it takes and gives only values: no types and no functions.
+/// The leaves of all the parameters, and those of the result, unless one of them is a type or a function.
+fn all_leaves(world: &mut World, lambda: Def, parameters: &[Parameter]) -> Option<[Vec<Leaf>; 2]> {
+    let ty = world.ty(lambda);
+    let result = world.as_fun(ty).map_or(world.operands(ty)[1], |[_, result]| result);
+    let mut leaves = |ty| layout::leaves(world, ty).ok().filter(|_| !is_static(world, ty));
+    let result = leaves(result)?;
+    let given = parameters.iter().map(|parameter| leaves(parameter.ty)).collect::<Option<Vec<_>>>()?;
+    Some([given.concat(), result])
+}
+
+/// Whether it takes and gives only what a caller can have: no types, no functions, and no pointers to keep.
 pub fn is_first_order(world: &mut World, root: Def) -> bool {
-    parameters(world, root).is_ok_and(|(lambda, parameters)| {
-        let ty = world.ty(lambda);
-        let result = world.as_fun(ty).map_or(world.operands(ty)[1], |[_, result]| result);
-        result != World::BOTTOM
-            && !is_static(world, result)
-            && !parameters.iter().any(|parameter| is_static(world, world.ty(parameter.def)))
+    let leaves = parameters(world, root).ok().and_then(|(lambda, parameters)| all_leaves(world, lambda, &parameters));
+    leaves.is_some_and(|[given, result]| {
+        (world.label(root).name == MAIN && is_command(&given, &result))
+            || (given.iter().all(|leaf| can_be_given(world, leaf))
+                && !result.iter().any(|leaf| matches!(leaf.role, Role::Pointer(_))))
     })
 }
 
@@ -74,8 +92,23 @@ impl Extractor<'_> {
                 "an entry takes and returns values, not types or functions; call it from an extern that fixes those",
             ));
         }
+        let [given, result] = all_leaves(self.world, lambda, &parameters).unwrap_or_default();
+        let is_command = name == MAIN && is_command(&given, &result);
         let mut body = Body::new(self, name);
-        let mut ports = Ports { signature: Signature::default(), dimensions: Vec::new(), given: Vec::new() };
+        if is_command {
+            let (signature, values) = body.command_line(&given)?;
+            let mut values = values.into_iter();
+            for parameter in &parameters {
+                let own = values.by_ref().take(body.types(parameter.ty)?.len()).collect();
+                body.remember(parameter.def, own);
+            }
+            body.bind_variables(root, lambda)?;
+            let status = body.run(lambda)?[result.iter().position(|leaf| leaf.role == Role::Data).unwrap_or(0)];
+            let status = body.cast(status, DType::I32)?;
+            return Ok(ir::Function { signature: Some(signature), ..body.builder.finish(vec![status]) });
+        }
+        let mut ports =
+            Ports { signature: Signature::default(), dimensions: Vec::new(), given: Vec::new(), in_memory: Vec::new() };
         for parameter in parameters.iter().filter(|parameter| !parameter.is_dimension) {
             ports.take(&mut body, parameter, &parameters)?;
         }
@@ -86,6 +119,7 @@ impl Extractor<'_> {
                 .world()
                 .error(Code::CANNOT_INFER, format!("the implicit `{}` is no extent of a parameter", unknown.name)));
         }
+        ports.fill_memory(&mut body)?;
         body.bind_variables(root, lambda)?;
         ports.given.iter().try_for_each(|(leaf, value)| body.check_extents(leaf, *value))?;
         parameters
@@ -95,7 +129,8 @@ impl Extractor<'_> {
         let results = body.run(lambda)?;
         let result = body.extractor.result_type(lambda)?;
         let (result, world) = (body.own_result(lambda, result)?, &mut *body.extractor.world);
-        let leaves = layout::leaves(world, result)?;
+        let leaves = layout::leaves(world, result)?.into_iter().zip(results);
+        let (leaves, results): (Vec<_>, _) = leaves.filter(|(leaf, _)| leaf.role != Role::Heap).unzip();
         for (position, leaf) in leaves.iter().enumerate() {
             let shape = leaf.shape.iter().map(|&extent| ports.dim(world, extent).unwrap_or(Dim::Unknown)).collect();
             ports.signature.results.push(Port { path: format!("out{position}"), dtype: leaf.dtype, shape });
@@ -113,12 +148,20 @@ struct Ports {
     /// The node of each dimension of the signature, if it has one.
     dimensions: Vec<Option<Def>>,
     given: Vec<(Leaf, Value)>,
+    /// The parameters that have memory or pointers in them, with the tensors of their ports.
+    in_memory: Vec<(Def, Vec<Value>)>,
 }
 
 impl Ports {
     fn take(&mut self, body: &mut Body, parameter: &Parameter, all: &[Parameter]) -> Built<()> {
-        let ty = body.world().ty(parameter.def);
-        let (leaves, mut values) = (layout::leaves(body.world_mut(), ty)?, Vec::new());
+        let (own, mut leaves, mut values) = (layout::leaves(body.world_mut(), parameter.ty)?, Vec::new(), Vec::new());
+        for leaf in &own {
+            match leaf.role {
+                Role::Pointer(pointee) => leaves.extend(layout::leaves(body.world_mut(), pointee)?),
+                Role::Heap => {}
+                Role::Data => leaves.push(leaf.clone()),
+            }
+        }
         for (position, leaf) in leaves.iter().enumerate() {
             let (value, mut shape) = (body.builder.param(leaf.ty(body.extractor.world)), Vec::new());
             for (axis, &extent) in leaf.shape.iter().enumerate() {
@@ -140,7 +183,41 @@ impl Ports {
             self.given.push((leaf.clone(), value));
             values.push(value);
         }
-        body.remember(parameter.def, values);
+        if own.iter().all(|leaf| leaf.role == Role::Data) {
+            body.remember(parameter.def, values);
+        } else {
+            self.in_memory.push((parameter.def, values));
+        }
+        Ok(())
+    }
+
+    /// Gives each pointer an allocation of its own, and each `%mem.M` the memory that has them all.
+    fn fill_memory(&self, body: &mut Body) -> Built<()> {
+        if self.in_memory.is_empty() {
+            return Ok(());
+        }
+        let empty = body.world_mut().apply_annex("%mem.M", &[]).and_then(|ty| body.zeros(ty))?;
+        let (mut heap, mut all) = ([empty[0], empty[1]], Vec::new());
+        for (def, ports) in &self.in_memory {
+            let (ty, mut ports, mut values) = (body.world().ty(*def), ports.iter().copied(), Vec::new());
+            for leaf in layout::leaves(body.world_mut(), ty)? {
+                values.push(match leaf.role {
+                    Role::Pointer(pointee) => {
+                        let contents: Vec<_> = ports.by_ref().take(body.types(pointee)?.len()).collect();
+                        let (filled, pointer) = body.copy_in(heap, pointee, &contents)?;
+                        heap = filled;
+                        Some(pointer)
+                    }
+                    Role::Heap => None,
+                    Role::Data => ports.next(),
+                });
+            }
+            all.push((*def, values));
+        }
+        let mut heap = heap.into_iter().cycle();
+        for (def, values) in all {
+            body.remember(def, values.into_iter().filter_map(|value| value.or_else(|| heap.next())).collect());
+        }
         Ok(())
     }
 
@@ -171,6 +248,7 @@ impl Body<'_, '_> {
     /// Gives the variables of the curried lambdas the values of their parts.
     fn bind_variables(&mut self, mut lambda: Def, innermost: Def) -> Built<()> {
         loop {
+            lambda = self.world_mut().as_fun_lambda(lambda)?;
             self.bind_from_parts(self.world().var(lambda))?;
             if lambda == innermost {
                 return Ok(());
@@ -197,14 +275,22 @@ impl Body<'_, '_> {
         if world.binder(binder).is_some() { world.substitute(result, binder, var) } else { Ok(result) }
     }
 
-    fn check_extents(&mut self, leaf: &Leaf, tensor: Value) -> Built<()> {
-        for (axis, &extent) in leaf.shape.iter().enumerate() {
-            if known_extent(self.world(), extent).is_none() {
-                let (wanted, given) = (self.scalar(extent)?, self.builder.dim(tensor, axis));
-                let fits = self.builder.compare(Compare::Eq, given, wanted);
-                let text = ["a parameter has extent ", ", where its type says ", ""];
-                self.builder.assert_in_bounds(fits, &text, &[given, wanted]);
-            }
+    pub(super) fn check_extents(&mut self, leaf: &Leaf, tensor: Value) -> Built<()> {
+        let open = |(_, extent): &(usize, &Def)| known_extent(self.world(), **extent).is_none();
+        let axes: Vec<_> = leaf.shape.iter().enumerate().filter(open).collect();
+        let text = ["a parameter has extent ", ", where its type says ", ""];
+        axes.into_iter().try_for_each(|(axis, &extent)| self.require_extent(tensor, axis, extent, &text))
+    }
+
+    pub(super) fn check_extent(&mut self, tensor: Value, axis: usize, extent: Def) -> Built<()> {
+        self.require_extent(tensor, axis, extent, &["a value has extent ", ", where its type says ", ""])
+    }
+
+    fn require_extent(&mut self, tensor: Value, axis: usize, extent: Def, text: &[&str]) -> Built<()> {
+        if self.world().kind(extent) != Kind::Top {
+            let (wanted, given) = (self.scalar(extent)?, self.builder.dim(tensor, axis));
+            let fits = self.builder.compare(Compare::Eq, given, wanted);
+            self.builder.assert_in_bounds(fits, text, &[given, wanted]);
         }
         Ok(())
     }
@@ -212,7 +298,7 @@ impl Body<'_, '_> {
     /// A `Nat` or a small `Idx` arrives as an `i64`, which has more values.
     fn check_range(&mut self, parameter: &Parameter) -> Built<()> {
         let (ty, world) = (self.world().ty(parameter.def), self.world());
-        let size = world.idx_size(ty).filter(|&size| world.literal_value(size).map(modulus) != Some(1 << 64));
+        let size = world.idx_size(ty).filter(|_| world.modulus(ty) != Some(1 << 64));
         let (&[value], true) = (&self.values[&parameter.def][..], ty == World::NAT || size.is_some()) else {
             return Ok(());
         };

@@ -1,8 +1,10 @@
 //! The continuations of a `fun` as blocks, with the order and the loops that their nesting tree gives.
 
 use super::Extractor;
+use super::layout::is_static;
 use crate::diagnostics::Code;
 use crate::front::mim::graph::{Built, Def, Kind, NestTree};
+use crate::front::mim::plugins::C_FUNCTION;
 use crate::ir::{FuncId, strongly_connected};
 use indexmap::IndexSet;
 use std::rc::Rc;
@@ -18,7 +20,7 @@ const MAX_CHOICES: u64 = 1024;
 pub enum Exit {
     Jump(Target, Def),
     Switch(Def, Vec<Exit>),
-    /// Calls a `fun` with an argument. Its result is the value of the variable, for the exit that follows.
+    /// Calls a `fun` or a function of C with an argument. Its result is the value of the variable, for the exit that follows.
     Call {
         function: Def,
         argument: Def,
@@ -95,12 +97,13 @@ impl Extractor<'_> {
         if let Some([callee, argument]) = self.world.pair(body, Kind::App) {
             return self.jump(callee, argument, discovery);
         }
+        let body = if self.world.kind(body) == Kind::Match { self.world.as_choice(body)? } else { body };
         let Some((bodies, index)) = self.choice(body)? else { return Err(self.no_target(body)) };
         Ok(Exit::Switch(index, bodies.into_iter().map(|body| self.exit(body, discovery)).collect::<Built<_>>()?))
     }
 
-    fn jump(&mut self, callee: Def, argument: Def, discovery: &mut Discovery) -> Built<Exit> {
-        let callee = self.resolve(callee)?;
+    fn jump(&mut self, callee: Def, mut argument: Def, discovery: &mut Discovery) -> Built<Exit> {
+        let mut callee = self.resolve(callee)?;
         if callee == discovery.own_return {
             return Ok(Exit::Jump(RETURN, argument));
         }
@@ -110,34 +113,85 @@ impl Extractor<'_> {
                 callees.into_iter().map(|callee| self.jump(callee, argument, discovery)).collect::<Built<_>>()?,
             ));
         }
+        let returning = self.world.as_returning(self.world.ty(callee));
+        if let Some((arity, result)) =
+            returning.filter(|_| self.world.axiom_of(callee).is_some_and(|axiom| axiom.tag == C_FUNCTION))
+        {
+            let [value, continuation] = self.world.split_return(argument, arity)?;
+            return self.call_then(callee, value, result, continuation, discovery);
+        }
         if self.world.kind(callee) != Kind::Lambda {
             let is_another_return =
                 self.world.pair(callee, Kind::Extract).is_some_and(|[var, _]| self.world.kind(var) == Kind::Var);
             discovery.escapes |= is_another_return;
             return if is_another_return { Ok(Exit::Jump(RETURN, argument)) } else { Err(self.no_target(callee)) };
         }
-        if let Some([_, result]) = self
-            .world
-            .as_fun(self.world.ty(callee))
-            .filter(|&[_, result]| !super::layout::is_static(self.world, result))
+        if let Some((arity, _)) = returning.filter(|&(arity, result)| arity != 2 && !is_static(self.world, result))
+            && self.is_called(callee)
+        {
+            argument = self.world.split_return(argument, arity).and_then(|pair| self.world.tuple(pair.to_vec()))?;
+            callee = self.world.as_fun_lambda(callee)?;
+        }
+        if let Some([_, result]) =
+            self.world.as_fun(self.world.ty(callee)).filter(|&[_, result]| !is_static(self.world, result))
         {
             let [value, continuation] = self.world.both(argument)?;
             let (function, value) = self.specialize(callee, value, true)?;
             // A closed `fun` can only return, so its blocks need not be found yet.
             if self.world.is_closed(function) || self.flow(function)?.is_some() {
                 let ty = self.world.as_fun(self.world.ty(function)).map_or(result, |[_, result]| result);
-                let binder = self.world.open(Kind::Lambda, Some(ty), 2, self.world.label(function));
-                let result = self.world.var(binder);
-                return Ok(Exit::Call {
-                    function,
-                    argument: value,
-                    result,
-                    then: Box::new(self.jump(continuation, result, discovery)?),
-                });
+                return self.call_then(function, value, ty, continuation, discovery);
             }
         }
         let (lambda, argument) = self.specialize(callee, argument, false)?;
         Ok(Exit::Jump(discovery.lambdas.insert_full(lambda).0, argument))
+    }
+
+    fn call_then(
+        &mut self,
+        function: Def,
+        argument: Def,
+        ty: Def,
+        continuation: Def,
+        discovery: &mut Discovery,
+    ) -> Built<Exit> {
+        let binder = match self.world.binder(function) {
+            Some(_) => self.world.open(Kind::Lambda, Some(ty), 2, self.world.label(function)),
+            None => self.world.open_lambda("result", ty),
+        };
+        let result = self.world.var(binder);
+        Ok(Exit::Call { function, argument, result, then: Box::new(self.jump(continuation, result, discovery)?) })
+    }
+
+    /// Whether a `con` whose last parameter is its `return` is called, where it would else be copied for each `return`.
+    /// One that is recursive must be, unless each call in its cycle passes a `return` on. Then it is a loop.
+    fn is_called(&mut self, lambda: Def) -> bool {
+        let world = &*self.world;
+        *self.called.entry(lambda).or_insert_with(|| {
+            let inside = world.reachable([world.operands(lambda)[1]], false);
+            let callees = |def| world.operands(def).iter().copied().filter(move |_| world.kind(def) != Kind::Var);
+            let leads_back = |from: Def| {
+                let (mut seen, mut next) = (IndexSet::<Def>::from_iter(callees(from)), 0);
+                while let Some(&def) = seen.get_index(next) {
+                    seen.extend(callees(def));
+                    next += 1;
+                }
+                seen.contains(&lambda)
+            };
+            if !leads_back(lambda) {
+                return world.has_heap && world.is_closed(lambda);
+            }
+            inside.into_iter().filter_map(|def| world.pair(def, Kind::App)).any(|[callee, argument]| {
+                let last = world
+                    .operands(argument)
+                    .last()
+                    .filter(|_| world.kind(argument) == Kind::Tuple)
+                    .unwrap_or(&argument);
+                world.kind(*last) == Kind::Lambda
+                    && world.as_returning(world.ty(callee)).is_some()
+                    && leads_back(callee)
+            })
+        })
     }
 
     fn no_target(&self, callee: Def) -> crate::diagnostics::Diagnostic {

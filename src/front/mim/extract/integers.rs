@@ -3,20 +3,20 @@
 use super::Body;
 use crate::diagnostics::Code;
 use crate::front::mim::graph::{Built, Def, World};
-use crate::front::mim::plugins::{Call, IntegerOp, modulus};
+use crate::front::mim::plugins::{Call, IntegerOp};
 use crate::ir::{Binary, Compare, DType, Op, Scalar, Unary, Value};
 
 impl Body<'_, '_> {
-    fn binary(&mut self, op: Binary, a: Value, b: Value) -> Built<Value> {
+    pub(super) fn binary(&mut self, op: Binary, a: Value, b: Value) -> Built<Value> {
         self.builder.op(Op::Binary(op), &[a, b])
     }
 
-    fn with_constant(&mut self, op: Op, a: Value, constant: i64) -> Built<Value> {
+    pub(super) fn with_constant(&mut self, op: Op, a: Value, constant: i64) -> Built<Value> {
         let constant = self.builder.scalar(Scalar::int(self.builder.ty(a).dtype, constant));
         self.builder.op(op, &[a, constant])
     }
 
-    fn cast(&mut self, value: Value, dtype: DType) -> Built<Value> {
+    pub(super) fn cast(&mut self, value: Value, dtype: DType) -> Built<Value> {
         if self.builder.ty(value).dtype == dtype { Ok(value) } else { self.builder.op(Op::Cast { dtype }, &[value]) }
     }
 
@@ -48,12 +48,12 @@ impl Body<'_, '_> {
     }
 
     /// An `i64`, modulo the size of `ty`.
-    fn narrow(&mut self, wide: Value, ty: Def) -> Built<Value> {
+    pub(super) fn narrow(&mut self, wide: Value, ty: Def) -> Built<Value> {
         let dtype = self.types(ty)?[0].dtype;
         let Some(size) = self.world().idx_size(ty) else { return Ok(wide) };
-        let reduced = match self.world().literal_value(size) {
-            Some(size) if modulus(size).is_power_of_two() => {
-                self.with_constant(Op::Binary(Binary::And), wide, size.wrapping_sub(1) as i64)?
+        let reduced = match self.world().modulus(ty) {
+            Some(size) if size.is_power_of_two() => {
+                self.with_constant(Op::Binary(Binary::And), wide, (size - 1) as i64)?
             }
             _ => {
                 let size = self.scalar(size)?;
@@ -79,11 +79,7 @@ impl Body<'_, '_> {
     pub(super) fn integer(&mut self, call: &Call, op: IntegerOp, operands: [Def; 2]) -> Built<Value> {
         let own = self.world().ty(operands[0]);
         let ty = if let IntegerOp::Divide { .. } = op { own } else { call.ty };
-        let size = if own == World::NAT {
-            Some(1 << 64)
-        } else {
-            self.world().idx_size(own).and_then(|size| self.world().literal_value(size)).map(modulus)
-        };
+        let size = self.world().modulus(own);
         let is_number = |ty: Def| ty == World::NAT || self.world().idx_size(ty).is_some();
         let needs_size = !matches!(
             op,

@@ -5,7 +5,7 @@
 
 use crate::diagnostics::Code;
 use crate::front::mim::graph::{Built, Def, Kind, World};
-use crate::front::mim::plugins::{known_extent, scalar_dtype, tensor_type};
+use crate::front::mim::plugins::{known_extent, pointee, scalar_dtype, tensor_type};
 use crate::ir::{DType, Type};
 
 const MAX_FLATTENED: u64 = 16;
@@ -15,6 +15,22 @@ const MAX_LEAVES: usize = 1 << 16;
 pub struct Leaf {
     pub dtype: DType,
     pub shape: Vec<Def>,
+    /// The type of each number.
+    pub element: Def,
+    pub role: Role,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Role {
+    Data,
+    /// With the type that it leads to.
+    Pointer(Def),
+    /// One of the two tensors of a `%mem.M`.
+    Heap,
+}
+
+pub fn is_memory(world: &World, ty: Def) -> bool {
+    world.axiom_of(world.head(ty).0).is_some_and(|axiom| matches!(&*axiom.name, "%mem.M" | "%mem.Space"))
 }
 
 pub enum Aggregate {
@@ -27,10 +43,12 @@ pub enum Aggregate {
 pub fn aggregate(world: &World, ty: Def) -> Option<Aggregate> {
     match (world.kind(ty), world.operands(ty)) {
         (Kind::Sigma, components) => Some(Aggregate::Flat(components.to_vec())),
-        (Kind::Array, &[extent, element]) => Some(match world.literal_value(extent) {
-            Some(count @ ..=MAX_FLATTENED) => Aggregate::Flat(vec![element; count as usize]),
-            _ => Aggregate::Stacked(extent, element),
-        }),
+        (Kind::Array, &[extent, element]) if world.ty(extent) == World::NAT => {
+            Some(match world.literal_value(extent) {
+                Some(count @ ..=MAX_FLATTENED) => Aggregate::Flat(vec![element; count as usize]),
+                _ => Aggregate::Stacked(extent, element),
+            })
+        }
         _ => None,
     }
 }
@@ -38,8 +56,8 @@ pub fn aggregate(world: &World, ty: Def) -> Option<Aggregate> {
 /// Whether a value of it must be known at compile time: it is a type or a function, or holds one.
 pub fn is_static(world: &World, ty: Def) -> bool {
     match (world.kind(ty), world.operands(ty)) {
-        (Kind::Universe | Kind::Star | Kind::Pi { .. }, _) => true,
-        (Kind::Sigma, components) => components.iter().any(|&component| is_static(world, component)),
+        (Kind::Universe | Kind::Star | Kind::Pi { .. } | Kind::RuleType, _) => true,
+        (Kind::Sigma | Kind::Union, components) => components.iter().any(|&component| is_static(world, component)),
         (Kind::Array, &[_, element]) => is_static(world, element),
         _ => false,
     }
@@ -55,8 +73,26 @@ pub fn leaves(world: &mut World, ty: Def) -> Built<Vec<Leaf>> {
             .into_iter()
             .map(|leaf| Leaf { shape: [vec![extent], leaf.shape].concat(), ..leaf })
             .collect(),
-        (_, Kind::Universe | Kind::Star | Kind::Pi { .. }) => Vec::new(),
-        (_, Kind::Axiom(position)) if world.axioms[position as usize].name == "%mem.M" => Vec::new(),
+        (_, Kind::Universe | Kind::Star | Kind::Pi { .. } | Kind::RuleType | Kind::Singleton) => Vec::new(),
+        (_, Kind::Union) => {
+            let members = [vec![World::NAT], world.members(ty)].concat();
+            members.into_iter().map(|member| leaves(world, member)).collect::<Built<Vec<_>>>()?.concat()
+        }
+        _ if is_memory(world, ty) => {
+            let shape = vec![world.intern(Kind::Top, World::NAT, Vec::new())?];
+            vec![
+                Leaf { dtype: DType::I64, shape, element: World::NAT, role: Role::Heap };
+                if world.has_heap { 2 } else { 0 }
+            ]
+        }
+        _ if world.as_call_of(ty, "%mem.Ptr").is_some() => {
+            vec![Leaf {
+                dtype: DType::I64,
+                shape: Vec::new(),
+                element: ty,
+                role: pointee(world, ty)?.map_or(Role::Data, Role::Pointer),
+            }]
+        }
         _ => {
             let (shape, element) = tensor_type(world, ty)?.unwrap_or((Vec::new(), ty));
             let Some(dtype) = scalar_dtype(world, element)?.or(world.idx_size(element).map(|_| DType::I64)) else {
@@ -64,7 +100,7 @@ pub fn leaves(world: &mut World, ty: Def) -> Built<Vec<Leaf>> {
                     world.error(Code::UNSUPPORTED, format!("a value of type `{}` cannot be compiled", world.show(ty)));
                 return Err(error.note("compiled code has numbers, tensors, and tuples and arrays of them"));
             };
-            vec![Leaf { dtype, shape }]
+            vec![Leaf { dtype, shape, element, role: Role::Data }]
         }
     };
     if found.len() > MAX_LEAVES {

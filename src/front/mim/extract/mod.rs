@@ -6,15 +6,23 @@
 
 mod aggregates;
 mod annexes;
+mod c;
+mod casts;
+mod effects;
 mod entry;
 mod flow;
 mod integers;
 mod layout;
+mod memory;
+mod process;
 mod specialize;
+mod structural;
 mod structure;
+mod support;
 mod values;
 
 pub use entry::is_first_order;
+pub use support::Support;
 
 use super::graph::{Built, Def, Kind, World};
 use crate::diagnostics::Code;
@@ -31,12 +39,14 @@ pub fn extract(world: &mut World, roots: &[Def]) -> Built<IRModule> {
         waiting: Vec::new(),
         special: FxHashMap::default(),
         flows: FxHashMap::default(),
+        called: FxHashMap::default(),
+        linked: FxHashMap::default(),
     };
     for &root in roots {
         let entry = extractor.entry(root)?;
         extractor.module.add(entry);
-        while let Some((lambda, id)) = extractor.waiting.pop() {
-            extractor.module.functions[id.index()] = extractor.function(lambda, id)?;
+        while let Some(((lambda, effects), id)) = extractor.waiting.pop() {
+            extractor.module.functions[id.index()] = extractor.function(lambda, effects, id)?;
         }
     }
     ir::verify(&extractor.module)?;
@@ -46,13 +56,18 @@ pub fn extract(world: &mut World, roots: &[Def]) -> Built<IRModule> {
 struct Extractor<'w> {
     world: &'w mut World,
     module: IRModule,
-    functions: FxHashMap<Def, FuncId>,
+    /// By lambda and the effects whose results it is given.
+    functions: FxHashMap<(Def, Vec<Def>), FuncId>,
     /// Those that are called and have no body yet.
-    waiting: Vec<(Def, FuncId)>,
+    waiting: Vec<((Def, Vec<Def>), FuncId)>,
     /// By lambda and the parts of its argument that are known: the lambda that takes the rest.
     special: FxHashMap<(Def, Vec<Option<Def>>), Def>,
     /// `None` for a `fun` that jumps out to another's continuation, and so cannot be called.
     flows: FxHashMap<Def, Option<Rc<Flow>>>,
+    /// For a `con` that returns: whether it becomes a function.
+    called: FxHashMap<Def, bool>,
+    /// The functions of `support`, by name.
+    linked: FxHashMap<String, FuncId>,
 }
 
 impl<'w> Extractor<'w> {
@@ -68,17 +83,19 @@ impl<'w> Extractor<'w> {
         Ok(self.world.as_fun(ty).map_or(self.world.operands(ty)[1], |[_, result]| result))
     }
 
-    fn function(&mut self, lambda: Def, id: FuncId) -> Built<ir::Function> {
+    fn function(&mut self, lambda: Def, effects: Vec<Def>, id: FuncId) -> Built<ir::Function> {
         let (label, result) = (self.world.label(lambda), self.result_type(lambda)?);
         self.world.span = label.span;
-        let (variables, result_types) =
-            ([self.captures(lambda), vec![self.world.var(lambda)]].concat(), layout::types(self.world, result)?);
+        let (variables, result_types) = (
+            [self.captures(lambda), effects, vec![self.world.var(lambda)]].concat(),
+            layout::types(self.world, result)?,
+        );
         let mut body = Body::new(self, format!("{}.{}", label.name, id.0));
         for var in variables {
             let params = body.types(body.world().ty(var))?.into_iter().map(|ty| body.builder.param(ty)).collect();
             body.remember(var, params);
         }
-        let results = body.run(lambda)?;
+        let results = body.with_frame(lambda)?;
         Ok(ir::Function { result_types, ..body.builder.finish(results) })
     }
 }
@@ -170,14 +187,14 @@ impl<'x, 'w> Body<'x, 'w> {
     /// Calls a first-order lambda with the tensors of its argument.
     fn call(&mut self, lambda: Def, argument: Vec<Value>) -> Built<Vec<Value>> {
         debug_assert_eq!(self.world().kind(lambda), Kind::Lambda);
-        let mut arguments = Vec::new();
-        for var in self.extractor.captures(lambda) {
+        let (mut arguments, effects) = (Vec::new(), self.captured_effects(lambda));
+        for var in [self.extractor.captures(lambda), effects.clone()].concat() {
             arguments.extend(self.value(var)?);
         }
         let Extractor { module, functions, waiting, .. } = &mut *self.extractor;
-        let id = *functions.entry(lambda).or_insert_with(|| {
+        let id = *functions.entry((lambda, effects)).or_insert_with_key(|key| {
             let id = module.add(ir::Function::default());
-            waiting.push((lambda, id));
+            waiting.push((key.clone(), id));
             id
         });
         let result = self.extractor.result_type(lambda)?;

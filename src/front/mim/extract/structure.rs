@@ -114,7 +114,14 @@ impl Body<'_, '_> {
                     Ok(Pending::only(target, arguments))
                 }
             }
-            Exit::Switch(index, arms) => self.arms(flow, *index, arms),
+            Exit::Switch(index, arms) => {
+                self.run_common_effects(flow, exit).and_then(|()| self.arms(flow, *index, arms))
+            }
+            Exit::Call { function, argument, result, then } if self.world().axiom_of(*function).is_some() => {
+                let results = self.call_c(*function, *argument, self.world().ty(*result))?;
+                self.remember(*result, results);
+                self.exit(flow, then, is_in_branch)
+            }
             Exit::Call { function, argument, result, then } => {
                 let wanted = self
                     .world()

@@ -29,6 +29,13 @@ impl<'x, 'w> Body<'x, 'w> {
             Kind::Extract => self.extract(operands[0], operands[1], &types)?,
             Kind::Insert => self.insert(operands[0], operands[1], operands[2])?,
             Kind::App => self.application(def, &types)?,
+            Kind::Top | Kind::Bottom if types[0].rank() == 0 && types.len() == 1 => {
+                vec![self.builder.scalar(Scalar::int(types[0].dtype, 0))]
+            }
+            Kind::Top | Kind::Bottom => self.zeros(self.world().ty(def))?,
+            Kind::Cast => self.converted(operands[0], self.world().ty(def))?,
+            Kind::Match => self.world_mut().as_choice(def).and_then(|choice| self.value(choice))?,
+            Kind::Tag => vec![self.scalar(operands[0]).and_then(|tag| self.cast(tag, types[0].dtype))?],
             _ => return Err(self.opaque(def)),
         };
         self.remember(def, values.clone());
@@ -38,6 +45,10 @@ impl<'x, 'w> Body<'x, 'w> {
     pub(super) fn opaque(&self, def: Def) -> crate::diagnostics::Diagnostic {
         let world = self.world();
         world.error(Code::UNSUPPORTED, format!("`{}` has no meaning in compiled code", world.show(world.head(def).0)))
+    }
+
+    pub(super) fn needs_closures(&self, message: String) -> crate::diagnostics::Diagnostic {
+        self.world().error(Code::UNSUPPORTED, message)
     }
 
     pub(super) fn scalar(&mut self, def: Def) -> Built<Value> {
@@ -55,7 +66,7 @@ impl<'x, 'w> Body<'x, 'w> {
 
     fn application(&mut self, def: Def, types: &[Type]) -> Built<Vec<Value>> {
         if let Some(call) = self.world().as_call(def) {
-            return self.annex(def, &call, types);
+            return self.structural_annex(def, &call)?.map_or_else(|| self.annex(def, &call, types), Ok);
         }
         let (callee, argument) = (self.world().operands(def)[0], self.world().operands(def)[1]);
         let resolved = self.extractor.resolve(callee)?;

@@ -4,7 +4,7 @@ use super::{Built, Def, Kind, World};
 use crate::diagnostics::Code;
 
 /// An indexed array or pack up to this extent is written out, so that it equals its spelling as a tuple.
-const MAX_EXPANDED: u64 = 64;
+pub const MAX_EXPANDED: u64 = 64;
 
 impl World {
     pub fn sigma(&mut self, components: Vec<Def>) -> Built {
@@ -41,7 +41,9 @@ impl World {
     }
 
     pub fn array(&mut self, extent: Def, body: Def) -> Built {
-        self.check(extent, World::NAT)?;
+        if let Some(extents) = self.extents_of(extent)? {
+            return extents.into_iter().rev().try_fold(body, |body, extent| self.array(extent, body));
+        }
         let sort = self.sort(&[body])?;
         match self.literal_value(extent) {
             Some(0) => Ok(World::UNIT_TYPE),
@@ -51,12 +53,49 @@ impl World {
     }
 
     pub fn pack(&mut self, extent: Def, body: Def) -> Built {
+        if let Some(extents) = self.extents_of(extent)? {
+            return extents.into_iter().rev().try_fold(body, |body, extent| self.pack(extent, body));
+        }
         let ty = self.array(extent, self.ty(body))?;
         match self.literal_value(extent) {
             Some(0) => Ok(World::UNIT),
             Some(1) => Ok(body),
             _ => self.intern(Kind::Pack, ty, vec![extent, body]),
         }
+    }
+
+    /// An extent may be a shape. `None` for a `Nat`, and for a shape whose rank is not known.
+    pub fn extents_of(&mut self, shape: Def) -> Built<Option<Vec<Def>>> {
+        let ty = self.ty(shape);
+        if ty != World::UNIT_TYPE && self.pair(ty, Kind::Array).is_none_or(|[_, element]| element != World::NAT) {
+            return self.check(shape, World::NAT).map(|()| None);
+        }
+        self.literal_arity(ty).map(|rank| self.projections(shape, rank)).transpose()
+    }
+
+    /// The pack of what `element` gives for each index.
+    pub fn generate(&mut self, extent: Def, element: impl FnOnce(&mut World, Def) -> Built) -> Built {
+        if self.literal_value(extent) == Some(0) {
+            return Ok(World::UNIT);
+        }
+        let domain = self.idx(extent)?;
+        let binder = self.open_unwritten(Kind::Pack, "", domain);
+        let body = self.variable(binder).and_then(|index| element(self, index))?;
+        self.close(binder, body)
+    }
+
+    /// The type of a tuple with an index for each axis of a shape whose rank is not known.
+    fn index_type(&mut self, shape: Def) -> Built {
+        let axis = self.idx(self.operands(self.ty(shape))[0])?;
+        let binder = self.open_unwritten(Kind::Array, "", axis);
+        let index = self.extract(shape, self.var(binder)).and_then(|extent| self.idx(extent))?;
+        self.close(binder, index)
+    }
+
+    /// The indices, if `index` is a tuple of them.
+    fn indices(&mut self, index: Def) -> Built<Option<Vec<Def>>> {
+        let count = self.literal_arity(self.ty(index)).filter(|&count| count != 1);
+        count.map(|count| self.projections(index, count)).transpose()
     }
 
     /// Finishes a `Sigma`. One that does not use its variable is replaced by the immutable form.
@@ -129,7 +168,13 @@ impl World {
             Some(arity) => self.nat(arity)?,
             None => self.operands(ty)[0],
         };
-        if ty == World::UNIT_TYPE || !size.is_some_and(|size| self.are_equal(size, arity)) {
+        if self.ty(arity) != World::NAT {
+            let wanted = self.index_type(arity)?;
+            return self.check(index, wanted).map(|()| Some(self.operands(ty)[1]));
+        }
+        let is_array = self.kind(ty) == Kind::Array;
+        let fits = |size| if is_array { self.are_compatible(size, arity) } else { self.are_equal(size, arity) };
+        if ty == World::UNIT_TYPE || !size.is_some_and(fits) {
             let (ty, arity, found) = (self.show(ty), self.show(arity), self.show(self.ty(index)));
             return Err(self.error(
                 Code::TYPE_MISMATCH,
@@ -151,7 +196,23 @@ impl World {
         }))
     }
 
+    /// An index that fits an array only through `⊤` becomes one of the array's own.
+    fn own_index(&mut self, tuple: Def, index: Def) -> Built {
+        match self.pair(self.ty(tuple), Kind::Array).zip(self.idx_size(self.ty(index))) {
+            Some(([extent, _], size))
+                if size != extent && self.are_compatible(size, extent) && self.literal_value(size) != Some(1) =>
+            {
+                self.idx(extent).and_then(|ty| self.convert(index, ty))
+            }
+            _ => Ok(index),
+        }
+    }
+
     pub fn extract(&mut self, tuple: Def, index: Def) -> Built {
+        if let Some(indices) = self.indices(index)? {
+            return indices.into_iter().try_fold(tuple, |tuple, index| self.extract(tuple, index));
+        }
+        let index = self.own_index(tuple, index)?;
         let Some(ty) = self.element_type(self.ty(tuple), tuple, index)? else { return Ok(tuple) };
         match (self.kind(tuple), self.operands(tuple), self.literal_value(index)) {
             (Kind::Tuple, elements, Some(position)) => Ok(elements[position as usize]),
@@ -160,15 +221,20 @@ impl World {
             (Kind::Insert, &[before, at, _], Some(_)) if self.literal_value(at).is_some() => {
                 self.extract(before, index)
             }
-            _ if ty == World::UNIT_TYPE => Ok(World::UNIT),
-            _ => self.intern(Kind::Extract, ty, vec![tuple, index]),
+            _ => self.only_value(ty).map_or_else(|| self.intern(Kind::Extract, ty, vec![tuple, index]), Ok),
         }
     }
 
     pub fn insert(&mut self, tuple: Def, index: Def, value: Def) -> Built {
         let ty = self.ty(tuple);
-        let Some(element) = self.element_type(ty, tuple, index)? else { return self.check(value, ty).map(|()| value) };
-        self.check(value, element)?;
+        if let Some(indices) = self.indices(index)? {
+            let [first, ref rest @ ..] = indices[..] else { return self.coerce(value, ty) };
+            let (inner, rest) = (self.extract(tuple, first)?, self.tuple(rest.to_vec())?);
+            return self.insert(inner, rest, value).and_then(|inner| self.insert(tuple, first, inner));
+        }
+        let index = self.own_index(tuple, index)?;
+        let Some(element) = self.element_type(ty, tuple, index)? else { return self.coerce(value, ty) };
+        let value = self.coerce(value, element)?;
         match (self.literal_arity(ty), self.literal_value(index)) {
             (Some(arity), Some(position)) if arity <= MAX_EXPANDED || self.kind(ty) == Kind::Sigma => {
                 let mut elements = self.projections(tuple, arity)?;

@@ -40,7 +40,7 @@ impl World {
         let (yes, var) = (self.boolean(true)?, self.variable(lambda)?);
         self.check(filter, self.ty(yes))?;
         let codomain = self.operand_for(self.ty(lambda), 1, var)?;
-        self.check(body, codomain)?;
+        let body = self.coerce(body, codomain)?;
         Ok(self.fill(lambda, vec![filter, body]))
     }
 
@@ -52,10 +52,13 @@ impl World {
         };
         let pi = self.ty(callee);
         let Some([domain, _]) = self.as_pi(pi) else {
+            if self.annexes.get("%mem.M") == Some(&callee) {
+                return self.apply_annex("%mem.Space", &[argument]);
+            }
             let message = format!("`{}` is not a function: its type is `{}`", self.show(callee), self.show(pi));
             return Err(self.error(Code::TYPE_MISMATCH, message));
         };
-        self.check(argument, domain)?;
+        let argument = self.coerce(argument, domain)?;
         if let Some(reduced) = self.reduce(callee, argument, false)? {
             return Ok(reduced);
         }
@@ -63,7 +66,12 @@ impl World {
         if let Some(normalized) = self.normalize(ty, callee, argument)? {
             return Ok(normalized);
         }
-        self.intern(Kind::App, ty, vec![callee, argument])
+        self.intern(Kind::App, ty, vec![callee, argument]).and_then(|app| self.apply_rules(app))
+    }
+
+    /// Whether `ty` is `%mem.M`, which is what `space` comes to for the address space 0.
+    pub(super) fn is_first_space(&self, ty: Def, space: Def) -> bool {
+        self.annexes.get("%mem.M") == Some(&ty) && self.as_call_of(space, "%mem.Space").is_some()
     }
 
     pub fn apply_all(&mut self, callee: Def, arguments: &[Def]) -> Built {

@@ -4,19 +4,26 @@
 //! afterwards, so only binders close cycles. Nothing contains anything: a binder's place follows from its free variables.
 
 mod aggregates;
+mod convert;
 mod equal;
 mod free;
 mod functions;
+mod implicits;
+mod matcher;
 mod nest;
+mod returning;
 mod rewrite;
+mod rules;
+mod unions;
 
 pub use nest::NestTree;
 pub use rewrite::Rewriter;
 
+use super::extract::Support;
 use super::plugins::Axiom;
 use crate::diagnostics::{Code, Diagnostic, Span};
 use free::{Cache, Set};
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use std::cell::RefCell;
 use std::hash::BuildHasher;
 use std::rc::Rc;
@@ -29,13 +36,14 @@ pub struct Def(pub u32);
 
 pub type Built<T = Def> = Result<T, Diagnostic>;
 
-/// Each variant names its operands.
+/// Each variant names its operands. Their order decides that of a sum's terms, and so hashes: new ones go at the end.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Kind {
     /// The type of `*`.
     Universe,
     Star,
     Nat,
+    /// With the type `*` it is the type that has no values, and else an undefined value.
     Bottom,
     /// `size`, where 0 stands for 2^64.
     Idx,
@@ -61,6 +69,21 @@ pub enum Kind {
     Extract,
     /// `tuple, index, value`.
     Insert,
+    /// An unknown value, which a type check takes to be equal to any other.
+    Top,
+    /// `value`, under another type.
+    Cast,
+    Union,
+    /// `value, arms...`.
+    Match,
+    /// `value`: the position of the member that a union holds.
+    Tag,
+    /// `value`: the type that has only that.
+    Singleton,
+    /// `lambda`.
+    Rule,
+    /// `variables`.
+    RuleType,
 }
 
 /// The names that the source gave to a variable and its parts.
@@ -108,6 +131,22 @@ pub struct World {
     reductions: FxHashMap<(Def, Def), Option<Def>>,
     pub axioms: Vec<Axiom>,
     pub annexes: FxHashMap<String, Def>,
+    /// How the source last spelled a type, for messages: a name and its arguments.
+    pub aliases: FxHashMap<Def, (String, Vec<Def>)>,
+    /// The types that name themselves.
+    recursive: FxHashSet<Def>,
+    /// The lambdas of the `norm` rules.
+    pub norms: Vec<Def>,
+    pub warnings: Vec<Diagnostic>,
+    /// Where each operation on memory was written.
+    pub origins: FxHashMap<Def, Span>,
+    /// For a `con` that returns: the same as a `fun`.
+    funs: FxHashMap<Def, Def>,
+    /// Whether the program has pointers or calls C. Only then has a `%mem.M` any tensors.
+    pub has_heap: bool,
+    /// Whether nothing that is extracted will run.
+    pub is_only_checked: bool,
+    pub support: Option<Support>,
     /// Where the expression in hand stands.
     pub span: Span,
     /// How many more nodes evaluation may visit.
@@ -131,6 +170,15 @@ impl World {
             reductions: FxHashMap::default(),
             axioms: Vec::new(),
             annexes: FxHashMap::default(),
+            aliases: FxHashMap::default(),
+            recursive: FxHashSet::default(),
+            norms: Vec::new(),
+            warnings: Vec::new(),
+            origins: FxHashMap::default(),
+            funs: FxHashMap::default(),
+            has_heap: false,
+            is_only_checked: false,
+            support: None,
             span: Span::NONE,
             fuel,
             depth: 0,
@@ -274,6 +322,35 @@ impl World {
         def
     }
 
+    /// A binder that is not in the source.
+    pub fn open_unwritten(&mut self, kind: Kind, name: &str, domain: Def) -> Def {
+        let label = Label { name: name.to_owned(), span: self.span, parameters: Names::default(), level: u32::MAX };
+        self.open(kind, Some(domain), 2, Rc::new(label))
+    }
+
+    pub fn open_lambda(&mut self, name: &str, domain: Def) -> Def {
+        self.open_unwritten(Kind::Lambda, name, domain)
+    }
+
+    /// For a function type that was opened before its domain was known.
+    pub fn set_domain(&mut self, binder: Def, domain: Def) {
+        let var = self.var(binder);
+        self.nodes[var.0 as usize].ty = domain;
+    }
+
+    /// Finishes a `Sigma` or a `Pi` that its operands lead back to.
+    pub fn close_recursive(&mut self, binder: Def, operands: Vec<Def>) -> Built {
+        if self.kind(binder) == Kind::Sigma && operands.len() < 2 {
+            return Err(self.error(Code::UNSUPPORTED, "a recursive tuple type has two components or more"));
+        }
+        self.recursive.insert(binder);
+        Ok(self.fill(binder, operands))
+    }
+
+    pub fn is_recursive(&self, ty: Def) -> bool {
+        self.recursive.contains(&ty)
+    }
+
     /// What a binder's variable stands for: the only value of its type, if there is just one.
     pub fn variable(&mut self, binder: Def) -> Built {
         let var = self.var(binder);
@@ -281,7 +358,14 @@ impl World {
         if self.idx_size(ty).and_then(|size| self.literal_value(size)) == Some(1) {
             return self.literal(ty, 0);
         }
-        Ok(if ty == World::UNIT_TYPE { World::UNIT } else { var })
+        Ok(self.only_value(ty).unwrap_or(var))
+    }
+
+    fn only_value(&self, ty: Def) -> Option<Def> {
+        match self.kind(ty) {
+            Kind::Singleton => Some(self.operands(ty)[0]),
+            _ => (ty == World::UNIT_TYPE).then_some(World::UNIT),
+        }
     }
 
     pub fn var(&self, binder: Def) -> Def {
@@ -330,7 +414,7 @@ impl World {
 
     /// Every node that the roots reach, each after those that it uses, as far as cycles allow. The rest is garbage.
     pub fn reachable(&self, roots: impl IntoIterator<Item = Def>, follows_types: bool) -> Vec<Def> {
-        let (mut seen, mut order) = (rustc_hash::FxHashSet::default(), Vec::new());
+        let (mut seen, mut order) = (FxHashSet::default(), Vec::new());
         let mut stack: Vec<_> = roots.into_iter().map(|root| (root, false)).collect();
         stack.reverse();
         while let Some((def, is_done)) = stack.pop() {

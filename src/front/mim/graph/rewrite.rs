@@ -1,5 +1,6 @@
 //! Substitution. It rebuilds through the normalizing constructors, and shares whatever does not depend on the variable.
 
+use super::aggregates::MAX_EXPANDED;
 use super::{Built, Def, Kind, World};
 use crate::diagnostics::Code;
 use rustc_hash::FxHashMap;
@@ -63,7 +64,7 @@ impl<'a> Rewriter<'a> {
             return Ok(new);
         }
         let is_affected = match world.kind(def) {
-            Kind::Var | Kind::Axiom(_) | Kind::Universe | Kind::Star | Kind::Nat | Kind::Bottom => false,
+            Kind::Var | Kind::Axiom(_) | Kind::Universe | Kind::Star | Kind::Nat => false,
             _ => self.phase.is_some() || world.has_free(def, |var| self.new.contains_key(var)),
         };
         if !is_affected {
@@ -72,7 +73,12 @@ impl<'a> Rewriter<'a> {
         let new = world.deeper(|world| {
             if world.binder(def).is_some() { self.copy_binder(world, def) } else { self.rebuild(world, def) }
         });
-        new.inspect(|&new| _ = self.new.insert(def, new))
+        let new = new?;
+        if let Some(&origin) = world.origins.get(&def) {
+            world.origins.insert(new, origin);
+        }
+        self.new.insert(def, new);
+        Ok(new)
     }
 
     fn operand(&mut self, world: &mut World, def: Def, position: usize) -> Built {
@@ -93,6 +99,11 @@ impl<'a> Rewriter<'a> {
         for position in 0..world.operands(def).len() {
             operands.push(self.operand(world, def, position)?);
         }
+        self.construct(world, def, operands)
+    }
+
+    /// A node like the immutable `def`, with other operands.
+    pub fn construct(&mut self, world: &mut World, def: Def, operands: Vec<Def>) -> Built {
         match (world.kind(def), &operands[..]) {
             (Kind::Idx, &[size]) => world.idx(size),
             (Kind::Pi { is_implicit }, &[domain, codomain]) => world.pi(is_implicit, domain, codomain),
@@ -103,8 +114,16 @@ impl<'a> Rewriter<'a> {
             (Kind::Pack, &[extent, body]) => world.pack(extent, body),
             (Kind::Extract, &[tuple, index]) => world.extract(tuple, index),
             (Kind::Insert, &[tuple, index, value]) => world.insert(tuple, index, value),
+            (Kind::Union, _) => world.union(operands),
+            (Kind::Match, [value, arms @ ..]) => world.match_on(*value, arms.to_vec()),
+            (Kind::Cast, &[value]) => self.rewrite(world, world.ty(def)).and_then(|ty| world.convert(value, ty)),
             (kind, _) => {
                 let ty = self.rewrite(world, world.ty(def))?;
+                if let Kind::Literal(bits) = kind
+                    && world.is_open_float(world.ty(def))
+                {
+                    return world.float(ty, f64::from_bits(bits));
+                }
                 world.check_literal(kind, ty)?;
                 world.intern(kind, ty, operands)
             }
@@ -122,7 +141,24 @@ impl<'a> Rewriter<'a> {
         if !world.binder(old).is_some_and(|binder| binder.is_finished) {
             return Ok(old);
         }
+        if world.is_recursive(old) {
+            let new = world.open(kind, None, arity, world.label(old));
+            self.new.extend([(old, new), (old_var, world.var(new))]);
+            for position in 0..arity {
+                let operand = self.operand(world, old, position)?;
+                world.add_operand(new, operand);
+                if kind != Kind::Sigma && position == 0 {
+                    world.set_domain(new, operand);
+                }
+            }
+            return world.close_recursive(new, world.operands(new).to_vec());
+        }
         let domain = if kind == Kind::Sigma { None } else { Some(self.rewrite(world, world.ty(old_var))?) };
+        if matches!(kind, Kind::Array | Kind::Pack)
+            && self.operand(world, old, 0).map(|extent| world.literal_value(extent))? == Some(0)
+        {
+            return Ok(if kind == Kind::Array { World::UNIT_TYPE } else { World::UNIT });
+        }
         let new = world.open(kind, domain, arity, world.label(old));
         let var = world.variable(new)?;
         self.new.insert(old_var, var);
@@ -142,9 +178,33 @@ impl<'a> Rewriter<'a> {
                 world.close_sigma(new)
             }
             _ => {
-                let body = self.operand(world, old, 1)?;
-                world.close(new, body)
+                let closed = self.operand(world, old, 1).and_then(|body| world.close(new, body));
+                match domain.and_then(|domain| world.literal_value(world.idx_size(domain)?)) {
+                    Some(extent @ ..=MAX_EXPANDED)
+                        if closed.is_err() && world.fuel > 0 && !matches!(kind, Kind::Pi { .. }) =>
+                    {
+                        self.write_out(world, old, extent)
+                    }
+                    _ => closed,
+                }
             }
         }
+    }
+
+    /// An array or a pack element by element. Where their types differ, each may be well typed though the rule for them
+    /// all is not seen to be.
+    fn write_out(&mut self, world: &mut World, old: Def, extent: u64) -> Built {
+        let var = world.var(old);
+        let is_kept = |key: Def| key == var || !world.has_free(key, |&free| free == var);
+        let outer: FxHashMap<_, _> =
+            self.new.iter().filter(|&(&key, _)| is_kept(key)).map(|(&key, &new)| (key, new)).collect();
+        let element = |position| {
+            let mut rewriter = Rewriter { new: outer.clone(), phase: self.phase };
+            world.fuel = world.fuel.saturating_sub(outer.len() as u64);
+            rewriter.new.insert(var, world.index(extent, position)?);
+            rewriter.operand(world, old, 1)
+        };
+        let elements = (0..extent).map(element).collect::<Built<_>>()?;
+        if world.kind(old) == Kind::Array { world.sigma(elements) } else { world.tuple(elements) }
     }
 }

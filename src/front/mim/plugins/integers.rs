@@ -2,7 +2,7 @@
 
 use super::Call;
 use crate::diagnostics::Code;
-use crate::front::mim::graph::{Built, Def, World};
+use crate::front::mim::graph::{Built, Def, Kind, World};
 
 /// The number of values of `Idx size`.
 pub fn modulus(size: u64) -> u128 {
@@ -101,16 +101,10 @@ impl IntegerOp {
     }
 }
 
-/// The number of values of a `Nat` or an `Idx` type, if that is known.
-fn known_modulus(world: &World, ty: Def) -> Option<u128> {
-    if ty == World::NAT { Some(1 << 64) } else { world.literal_value(world.idx_size(ty)?).map(modulus) }
-}
-
 pub fn normalize(world: &mut World, call: &Call) -> Built<Option<Def>> {
     let Some((op, [a, b])) = IntegerOp::of(world, call)? else { return Ok(None) };
     let ty = if let IntegerOp::Divide { .. } = op { world.ty(a) } else { call.ty };
-    let (moduli, values) =
-        ([world.ty(a), ty].map(|ty| known_modulus(world, ty)), [a, b].map(|def| world.literal_value(def)));
+    let (moduli, values) = ([world.ty(a), ty].map(|ty| world.modulus(ty)), [a, b].map(|def| world.literal_value(def)));
     let ([Some(from), Some(to)], [Some(x), Some(y)]) = (moduli, values) else {
         return simplify(world, call, op, [a, b]);
     };
@@ -120,6 +114,11 @@ pub fn normalize(world: &mut World, call: &Call) -> Built<Option<Def>> {
         _ => Some(0),
     };
     let Some(mode) = mode else { return Ok(None) };
+    if call.axiom.tag == "%core.idx" {
+        let kind =
+            if mode != 0 && u128::from(x) >= to { Kind::Bottom } else { Kind::Literal((u128::from(x) % to) as u64) };
+        return world.intern(kind, ty, Vec::new()).map(Some);
+    }
     for (bit, as_signed, range) in [(1, true, -(to as i128) / 2..(to as i128 + 1) / 2), (2, false, 0..to as i128)] {
         if mode & bit != 0 && !op.exact(operands, from, as_signed).is_some_and(|exact| range.contains(&exact)) {
             return Err(world.error(Code::LIMIT, format!("`{}` overflows, which its mode forbids", call.axiom.name)));
@@ -143,7 +142,7 @@ fn simplify(world: &mut World, call: &Call, op: IntegerOp, [a, b]: [Def; 2]) -> 
         IntegerOp::Add | IntegerOp::Mul | IntegerOp::Extreme { .. } | IntegerOp::Table(1 | 6 | 7 | 8 | 9 | 14)
     );
     let [a, b] = if is_commutative && world.order(b) < world.order(a) { [b, a] } else { [a, b] };
-    let (x, y, size) = (world.literal_value(a), world.literal_value(b), known_modulus(world, call.ty));
+    let (x, y, size) = (world.literal_value(a), world.literal_value(b), world.modulus(call.ty));
     let again = |world: &mut World, name: &str, pair: [Def; 2]| {
         let pair = world.tuple(pair.to_vec())?;
         world.apply_annex(name, &[call.arguments[0], call.arguments[1], pair])

@@ -6,29 +6,40 @@ mod foreign;
 mod integers;
 mod math;
 mod matrix;
+mod mem;
 mod nat;
 mod refly;
 mod regex;
 mod tensor;
+mod tuple;
+mod vec;
 
 pub use integers::{IntegerOp, modulus};
-pub use math::{MathOp, float_literal, scalar_dtype};
+pub use math::{MathOp, float_dtype, float_literal, scalar_dtype};
+pub use mem::{measure, offsets, pointee};
 pub use tensor::{TensorOp, known_extent, tensor_type};
 
 use super::graph::{Built, Def, Kind, Rewriter, World};
 use crate::diagnostics::{Code, FileId};
 
-pub const BUILT_IN: [(&str, &str); 9] = [
-    ("affine", include_str!("../../../../plugins/affine.mim")),
-    ("autodiff", include_str!("../../../../plugins/autodiff.mim")),
-    ("core", include_str!("../../../../plugins/core.mim")),
-    ("math", include_str!("../../../../plugins/math.mim")),
-    ("matrix", include_str!("../../../../plugins/matrix.mim")),
-    ("mem", include_str!("../../../../plugins/mem.mim")),
-    ("refly", include_str!("../../../../plugins/refly.mim")),
-    ("regex", include_str!("../../../../plugins/regex.mim")),
-    ("tensor", include_str!("../../../../plugins/tensor.mim")),
-];
+macro_rules! files {
+    ($($name:literal)*) => { &[$(($name, include_str!(concat!("../../../../plugins/", $name, ".mim")))),*] };
+}
+
+pub const BUILT_IN: &[(&str, &str)] = files!(
+    "affine" "autodiff" "clos" "compile" "core" "demo" "direct" "math" "matrix" "mem" "opt" "option" "refly" "regex"
+    "tensor" "tuple" "vec"
+);
+
+/// Operations on longer arrays are loops at run time.
+const MAX_WRITTEN_OUT: u64 = 64;
+
+/// The tag of the axioms that `ccon` and `cfun` declare.
+pub const C_FUNCTION: &str = "%";
+
+pub fn built_in(name: &str) -> Option<&'static str> {
+    BUILT_IN.iter().find(|&&(own, _)| own == name).map(|&(_, text)| text)
+}
 
 #[derive(Clone)]
 pub struct Axiom {
@@ -83,7 +94,7 @@ pub struct Plugins {
 impl Plugins {
     /// The built-in normalizers rely on their axioms' types, so no other file may declare those.
     pub fn is_reserved(&self, plugin: &str, file: FileId) -> bool {
-        !self.built_in_files.contains(&file) && BUILT_IN.iter().any(|&(name, _)| name == plugin)
+        !self.built_in_files.contains(&file) && built_in(plugin).is_some()
     }
 
     pub fn load_library(&mut self, path: &std::path::Path) -> Result<(), String> {
@@ -133,6 +144,10 @@ impl World {
         match (call.axiom.plugin(), &*call.axiom.tag) {
             (_, "%core.nat" | "%core.ncmp") => nat::normalize(self, &call),
             (_, "%core.pe.is_closed") => self.is_closed(argument).then(|| self.boolean(true)).transpose(),
+            (_, "%core.trait" | "%mem.Space") => mem::normalize(self, &call),
+            (_, "%compile.is_loaded") => self.is_loaded(argument),
+            ("tuple", _) => tuple::normalize(self, &call),
+            ("vec", _) => vec::normalize(self, &call),
             ("core", _) => integers::normalize(self, &call),
             ("refly", _) => refly::normalize(self, &call),
             ("math", _) => math::normalize(self, &call),
@@ -142,6 +157,43 @@ impl World {
             ("regex", _) => regex::normalize(self, &call),
             _ => Ok(None),
         }
+    }
+
+    fn is_loaded(&mut self, name: Def) -> Built<Option<Def>> {
+        let Some(name) = self.is_closed(name).then(|| self.text(name)).transpose()? else { return Ok(None) };
+        let prefix = format!("%{name}.");
+        self.boolean(self.annexes.keys().any(|annex| annex.starts_with(&prefix))).map(Some)
+    }
+
+    /// A string, with `?` for each character that is not known.
+    fn text(&mut self, string: Def) -> Built<String> {
+        let characters = self.projections(string, self.literal_arity(self.ty(string)).unwrap_or(0))?;
+        let bytes = characters.iter().map(|&character| self.literal_value(character).map_or(b'?', |byte| byte as u8));
+        Ok(String::from_utf8_lossy(&Vec::from_iter(bytes)).into_owned())
+    }
+
+    pub fn axiom_of(&self, def: Def) -> Option<&Axiom> {
+        if let Kind::Axiom(position) = self.kind(def) { Some(&self.axioms[position as usize]) } else { None }
+    }
+
+    /// What a plugin has written in Mim for a call that its normalizer has left for run time.
+    pub fn at_run_time(&mut self, call: &Call) -> Built<Option<Def>> {
+        let definition = self.annexes.get(&format!("%{}.run.{}", call.axiom.plugin(), call.axiom.word())).copied();
+        definition.map(|definition| self.apply_all(definition, &call.arguments)).transpose()
+    }
+
+    /// `%core.nat.add` or another of that tag.
+    pub fn natural(&mut self, operation: &str, a: Def, b: Def) -> Built {
+        self.tuple(vec![a, b]).and_then(|pair| self.apply_annex(&format!("%core.nat.{operation}"), &[pair]))
+    }
+
+    /// The elements of a tuple, if `count` is a literal that is small enough to write them out.
+    fn written_out(&mut self, tuple: Def, count: Def) -> Built<Option<Vec<Def>>> {
+        let limit = if self.kind(tuple) == Kind::Tuple { u64::MAX } else { MAX_WRITTEN_OUT };
+        self.literal_value(count)
+            .filter(|&count| count <= limit)
+            .map(|count| self.projections(tuple, count))
+            .transpose()
     }
 
     /// Rebuilds what the roots reach, with the plugins' phases.

@@ -1,15 +1,51 @@
-//! `%refly`: assertions that are decided while the graph is built.
+//! `%refly`: assertions that are decided while the graph is built, and expressions as data.
 
 use super::Call;
-use crate::diagnostics::Code;
-use crate::front::mim::graph::{Built, Def, World};
+use crate::diagnostics::{Code, Diagnostic};
+use crate::front::mim::graph::{Built, Def, Kind, Rewriter, World};
 
 pub fn normalize(world: &mut World, call: &Call) -> Built<Option<Def>> {
     match &*call.axiom.tag {
         "%refly.equiv" => equivalence(world, call),
         "%refly.check" => check(world, call),
+        "%refly.reflect" => Ok(reified(world, call.last())),
+        "%refly.refine" => refine(world, call),
+        "%refly.gid" => world.nat(call.last().0.into()).map(Some),
+        "%refly.dbg" => {
+            let value = world.project(call.last(), 2, 1)?;
+            let message = format!("`{}`, of type `{}`", world.show(value), world.show(world.ty(value)));
+            if world.warnings.last().is_none_or(|last| last.message != message) {
+                world.warnings.push(Diagnostic::warning(world.span, message));
+            }
+            Ok((call.axiom.word() == "tmp").then_some(value))
+        }
         _ => Ok(None),
     }
+}
+
+fn reified(world: &World, code: Def) -> Option<Def> {
+    world.as_call_of(code, "%refly.reify").map(|call| call.last())
+}
+
+fn refine(world: &mut World, call: &Call) -> Built<Option<Def>> {
+    let parts = world.projections(call.last(), 3)?;
+    let (Some(whole), Some(position), Some(new)) =
+        (reified(world, parts[0]), world.literal_value(parts[1]), reified(world, parts[2]))
+    else {
+        return Ok(None);
+    };
+    let mut operands = world.operands(whole).to_vec();
+    match operands.get_mut(position as usize).filter(|_| world.binder(whole).is_none()) {
+        Some(operand) if world.kind(whole) != Kind::Var => *operand = new,
+        _ if !world.is_closed(whole) => return Ok(None),
+        _ => {
+            let message = format!("`{}` has no operand {position} to replace", world.show(whole));
+            return Err(world.error(Code::OUT_OF_BOUNDS, message));
+        }
+    }
+    let (ty, refined) = (world.ty(whole), Rewriter::default().construct(world, whole, operands)?);
+    let refined = world.coerce(refined, ty)?;
+    world.apply_annex("%refly.reify", &[ty, refined]).map(Some)
 }
 
 fn equivalence(world: &mut World, call: &Call) -> Built<Option<Def>> {
@@ -36,13 +72,8 @@ fn check(world: &mut World, call: &Call) -> Built<Option<Def>> {
         None => Ok(None),
         Some(1) => Ok(Some(parts[1])),
         Some(_) => {
-            let length = world.literal_arity(world.ty(parts[2])).unwrap_or(0);
-            let characters = world.projections(parts[2], length)?;
-            let bytes: Vec<_> = characters
-                .iter()
-                .map(|&character| world.literal_value(character).map_or(b'?', |byte| byte as u8))
-                .collect();
-            Err(world.error(Code::ASSERTION, String::from_utf8_lossy(&bytes).into_owned()).note("`%refly.check` fails"))
+            let message = world.text(parts[2])?;
+            Err(world.error(Code::ASSERTION, message).note("`%refly.check` fails"))
         }
     }
 }

@@ -11,14 +11,36 @@ pub struct Name {
 pub struct File {
     /// What `plugin` and `import` name, and whether it is a plugin.
     pub dependencies: Vec<(Name, bool)>,
+    /// The first mention of each plugin in an annex's name.
+    pub mentioned: Vec<Name>,
     pub declarations: Vec<Declaration>,
 }
 
 pub enum Declaration {
     Let(Pattern, Expr),
-    /// Functions joined by `and`, which see each other.
-    Functions(Vec<Function>),
+    /// Types and functions joined by `and`, which see each other.
+    Recursive(Vec<RecursiveType>, Vec<Function>),
     Axiom(Axiom),
+    /// A function of C, with its type.
+    C(Name, Expr),
+    Rule(Box<Rule>),
+}
+
+pub struct RecursiveType {
+    pub name: Name,
+    pub sort: Option<Expr>,
+    pub body: Expr,
+}
+
+/// `rule name variables: from when guard => to`.
+pub struct Rule {
+    pub name: Name,
+    /// `norm`: it is applied wherever it matches.
+    pub normalizes: bool,
+    pub variables: Pattern,
+    pub from: Expr,
+    pub guard: Option<Expr>,
+    pub to: Expr,
 }
 
 pub struct Axiom {
@@ -81,9 +103,25 @@ pub enum ExprKind {
     Name(String),
     Star,
     Nat,
-    Bottom,
-    Idx(Box<Expr>),
+    /// `□`.
+    Universe,
+    /// `Type level`.
+    Type(Box<Expr>),
+    /// `⊥` and `⊤`, with their types.
+    Bottom(Option<Box<Expr>>),
+    Top(Option<Box<Expr>>),
+    /// Without a size it is a function.
+    Idx(Option<Box<Expr>>),
     Literal(Number, Option<Box<Expr>>),
+    /// A literal with the size of its `Idx` type as a suffix.
+    Index(Number, u64),
+    Singleton(Box<Expr>),
+    Union(Vec<Expr>),
+    /// A value and the union.
+    Inject(Box<[Expr; 2]>),
+    Match(Box<Expr>, Vec<(Pattern, Expr)>),
+    /// `Rule variables`.
+    RuleType(Box<Expr>),
     Tuple(Vec<Expr>),
     Sigma(Box<Pattern>),
     /// The domains, which each may be implicit, and the codomain.

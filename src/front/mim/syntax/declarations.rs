@@ -1,8 +1,10 @@
 //! Declarations and patterns.
 
-use super::ast::{Axiom, Declaration, ExprKind, File, Function, Group, Name, Number, Pattern, Style};
+use super::ast::{
+    Axiom, Declaration, Expr, ExprKind, File, Function, Group, Name, Number, Pattern, RecursiveType, Rule, Style,
+};
 use super::lexer::Token;
-use super::parser::{Parsed, Parser};
+use super::parser::{Parsed, Parser, starts_declaration};
 use crate::diagnostics::{Code, Diagnostic};
 use std::rc::Rc;
 
@@ -11,12 +13,14 @@ impl Parser<'_> {
         let mut dependencies = Vec::new();
         while let keyword @ (Token::Plugin | Token::Import) = self.ahead(0) {
             self.advance();
-            dependencies.push((self.name()?, keyword == Token::Plugin));
+            let Name { text, span } = self.name()?;
+            let text = text.strip_suffix(".mim").unwrap_or(&text).to_owned();
+            dependencies.push((Name { text, span }, keyword == Token::Plugin));
             self.expect(Token::Semicolon, "`;`")?;
         }
         let declarations = self.declarations()?;
         self.expect(Token::EndOfFile, "a declaration")?;
-        Ok(File { dependencies, declarations })
+        Ok(File { dependencies, mentioned: self.mentioned_plugins(), declarations })
     }
 
     pub fn declarations(&mut self) -> Parsed<Vec<Declaration>> {
@@ -24,9 +28,7 @@ impl Parser<'_> {
         loop {
             match self.ahead(0) {
                 Token::Semicolon => _ = self.advance(),
-                Token::Let | Token::Axm | Token::Lam | Token::Con | Token::Fun => {
-                    declarations.push(self.nested(Self::declaration)?)
-                }
+                token if starts_declaration(token) => declarations.push(self.nested(Self::declaration)?),
                 _ => return Ok(declarations),
             }
         }
@@ -41,13 +43,48 @@ impl Parser<'_> {
         if self.eat(Token::Axm) {
             return self.axiom().map(Declaration::Axiom);
         }
-        let mut functions = vec![self.function()?];
-        while self.ahead(0) == Token::And || (self.ahead(0), self.ahead(1)) == (Token::Semicolon, Token::And) {
-            self.eat(Token::Semicolon);
-            self.advance();
-            functions.push(self.function()?);
+        match self.ahead(0) {
+            Token::CCon | Token::CFun => return self.c_function(),
+            Token::Rule | Token::Norm => return self.rule(),
+            _ => {}
         }
-        Ok(Declaration::Functions(functions))
+        let (mut types, mut functions) = (Vec::new(), Vec::new());
+        loop {
+            if self.eat(Token::Rec) || matches!(self.ahead(0), Token::Name | Token::Annex) {
+                let (name, sort) = (self.name()?, self.eat(Token::Colon).then(|| self.arrow()).transpose()?);
+                self.expect(Token::Equals, "`=`")?;
+                match self.expr()? {
+                    Expr { kind: ExprKind::Lambda(function), .. } => functions.push(Function { name, ..*function }),
+                    body => types.push(RecursiveType { name, sort, body }),
+                }
+            } else {
+                functions.push(self.function()?);
+            }
+            if (self.ahead(0), self.ahead(1)) == (Token::Semicolon, Token::And) {
+                self.advance();
+            }
+            if !self.eat(Token::And) {
+                return Ok(Declaration::Recursive(types, functions));
+            }
+        }
+    }
+
+    /// `ccon name A` is a `Cn A`, and `cfun name A: R` a `Fn A → R`.
+    fn c_function(&mut self) -> Parsed<Declaration> {
+        let returns = self.advance() == "cfun";
+        let (name, domain) = (self.name()?, Box::new(Pattern::of_type(self.extraction()?)));
+        let result = returns.then(|| self.expect(Token::Colon, "`:`").and_then(|()| self.arrow())).transpose()?;
+        let ty = Expr { span: self.since(domain.span), kind: ExprKind::Continuation(domain, result.map(Box::new)) };
+        Ok(Declaration::C(name, ty))
+    }
+
+    fn rule(&mut self) -> Parsed<Declaration> {
+        let normalizes = self.advance() == "norm";
+        let (name, variables) = (self.name()?, self.group()?.pattern);
+        self.expect(Token::Colon, "`:`")?;
+        let (from, guard) = (self.expr()?, self.eat(Token::When).then(|| self.expr()).transpose()?);
+        self.expect(Token::FatArrow, "`=>`")?;
+        Ok(Declaration::Rule(Box::new(Rule { name, normalizes, variables, from, guard, to: self.expr()? })))
     }
 
     /// `%plugin.tag(sub = alias, ...): type, normalizer, curry`. Normalizers are found by the annex, so that name is ignored.
@@ -109,13 +146,29 @@ impl Parser<'_> {
 
     fn function_after_name(&mut self, style: Style, is_extern: bool, name: Name) -> Parsed<Function> {
         let mut groups = Vec::new();
-        while groups.is_empty() || matches!(self.ahead(0), Token::OpenParen | Token::OpenBracket | Token::OpenBrace) {
-            let group = self.group()?;
-            groups.push(Group { filter: self.eat(Token::At).then(|| self.extraction()).transpose()?, ..group });
+        while groups.is_empty()
+            || self.ahead(0) == Token::Name
+            || self.ahead(0) == Token::OpenParen
+            || self.starts_group()
+        {
+            let group = match self.ahead(0) {
+                Token::Name => Group { pattern: self.binding()?, is_implicit: false, filter: None },
+                _ => self.group()?,
+            };
+            let filter = self.eat(Token::At).then(|| self.application(|parser| !parser.starts_group())).transpose()?;
+            groups.push(Group { filter, ..group });
         }
         let result = (style != Style::Continuation && self.eat(Token::Colon)).then(|| self.arrow()).transpose()?;
         self.expect(Token::Equals, "`=`")?;
         Ok(Function { style, is_extern, name, groups, result, body: self.expr()? })
+    }
+
+    /// Whether parameters follow, and not an argument of the filter.
+    fn starts_group(&self) -> bool {
+        let open = (0..).take_while(|&ahead| self.ahead(ahead) == Token::OpenParen).count();
+        matches!(self.ahead(open), Token::OpenBracket | Token::OpenBrace)
+            || (open > 0 && self.ahead(open) == Token::CloseParen)
+            || self.names_then_colon(open) > 0
     }
 
     /// How many names there are from `skipped` tokens ahead, if a colon follows them.
@@ -132,9 +185,21 @@ impl Parser<'_> {
             _ => Pattern { name: Some(self.name()?), parts: None, ty: None, span: start },
         };
         if self.eat(Token::Colon) {
-            pattern.ty = Some(self.arrow()?.into());
+            pattern.ty = Some(self.type_of_pattern()?.into());
         }
-        Ok(pattern)
+        self.alias(pattern)
+    }
+
+    /// Declarations in front of the type are seen by the parameters that follow, too.
+    fn type_of_pattern(&mut self) -> Parsed<Expr> {
+        if starts_declaration(self.ahead(0)) { self.expr() } else { self.arrow() }
+    }
+
+    fn alias(&mut self, pattern: Pattern) -> Parsed<Pattern> {
+        Ok(match self.eat(Token::As).then(|| self.name()).transpose()? {
+            None => pattern,
+            name => Pattern { name, span: self.since(pattern.span), parts: Some(vec![pattern]), ty: None },
+        })
     }
 
     /// In parentheses a bare word is a name. In brackets and braces it is a type.
@@ -160,10 +225,10 @@ impl Parser<'_> {
             return Ok(vec![if is_in_parentheses { self.binding()? } else { Pattern::of_type(self.arrow()?) }]);
         }
         self.advance();
-        let ty = Rc::new(self.arrow()?);
-        Ok(names
+        let ty = Rc::new(self.type_of_pattern()?);
+        names
             .into_iter()
-            .map(|name| Pattern { span: name.span, name: Some(name), parts: None, ty: Some(ty.clone()) })
-            .collect())
+            .map(|name| self.alias(Pattern { span: name.span, name: Some(name), parts: None, ty: Some(ty.clone()) }))
+            .collect()
     }
 }

@@ -3,6 +3,7 @@
 pub mod ast;
 mod declarations;
 mod lexer;
+mod literals;
 mod parser;
 
 pub use lexer::is_plain_name;

@@ -1,6 +1,6 @@
 //! Expressions.
 
-use super::ast::{Expr, ExprKind, File, Group, Name, Number, Pattern};
+use super::ast::{Expr, ExprKind, File, Group, Name, Pattern};
 use super::lexer::{Token, tokens};
 use crate::diagnostics::{Code, Diagnostic, FileId, Sources, Span};
 
@@ -24,6 +24,15 @@ pub fn parse(sources: &Sources, file: FileId) -> Parsed<File> {
 impl<'a> Parser<'a> {
     pub fn ahead(&self, count: usize) -> Token {
         self.tokens.get(self.position + count).map_or(Token::EndOfFile, |&(token, _)| token)
+    }
+
+    /// The first mention of each plugin in an annex's name.
+    pub fn mentioned_plugins(&self) -> Vec<Name> {
+        let mut plugins = indexmap::IndexMap::new();
+        for &(_, span) in self.tokens.iter().filter(|&&(token, _)| token == Token::Annex) {
+            plugins.entry(self.text[span.start as usize + 1..span.end as usize].split('.').next()).or_insert(span);
+        }
+        plugins.into_iter().filter_map(|(name, span)| Some(Name { text: name?.to_owned(), span })).collect()
     }
 
     pub fn span(&self) -> Span {
@@ -97,7 +106,7 @@ impl<'a> Parser<'a> {
         Ok(items)
     }
 
-    fn spanned(&mut self, parse: impl FnOnce(&mut Self) -> Parsed<ExprKind>) -> Parsed<Expr> {
+    pub fn spanned(&mut self, parse: impl FnOnce(&mut Self) -> Parsed<ExprKind>) -> Parsed<Expr> {
         let start = self.span();
         let kind = self.nested(parse)?;
         Ok(Expr { kind, span: self.since(start) })
@@ -133,31 +142,54 @@ impl<'a> Parser<'a> {
     pub fn arrow(&mut self) -> Parsed<Expr> {
         let start = self.span();
         let mut groups = Vec::new();
-        while matches!(self.ahead(0), Token::OpenBrace | Token::OpenBracket)
+        while self.ahead(0) == Token::OpenBracket
+            || (self.ahead(0) == Token::OpenBrace && !starts_declaration(self.ahead(1)))
             || (self.ahead(0) == Token::OpenParen && self.names_then_colon(1) > 0)
         {
             groups.push(self.group()?);
         }
-        if groups.is_empty() {
-            let domain = self.application()?;
+        if groups.is_empty() || (self.ahead(0) != Token::Arrow && groups.len() == 1 && !groups[0].is_implicit) {
+            let sigma = |group: Group| Expr { kind: ExprKind::Sigma(Box::new(group.pattern)), span: self.since(start) };
+            let domain = self.injection(groups.pop().map(sigma))?;
             if self.ahead(0) != Token::Arrow {
                 return Ok(domain);
             }
             groups.push(Group { pattern: Pattern::of_type(domain), is_implicit: false, filter: None });
-        } else if self.ahead(0) != Token::Arrow && groups.len() == 1 && !groups[0].is_implicit {
-            return Ok(Expr { kind: ExprKind::Sigma(Box::new(groups.remove(0).pattern)), span: self.since(start) });
         }
         self.expect(Token::Arrow, "`→`")?;
         let codomain = self.nested(Self::arrow)?;
         Ok(Expr { kind: ExprKind::Pi(groups, Box::new(codomain)), span: self.since(start) })
     }
 
-    fn application(&mut self) -> Parsed<Expr> {
-        let callee = self.extraction()?;
+    /// `first`, here and below, is an operand that has been read already.
+    fn injection(&mut self, first: Option<Expr>) -> Parsed<Expr> {
+        let value = if first.is_some() { self.union(first)? } else { self.application(|_| true)? };
+        if !self.eat(Token::Inj) {
+            return Ok(value);
+        }
+        let union = self.nested(|parser| parser.injection(None))?;
+        Ok(Expr { span: self.since(value.span), kind: ExprKind::Inject(Box::new([value, union])) })
+    }
+
+    fn union(&mut self, first: Option<Expr>) -> Parsed<Expr> {
+        let mut members = vec![first.map_or_else(|| self.extraction(), Ok)?];
+        while self.eat(Token::Union) {
+            members.push(self.extraction()?);
+        }
+        Ok(if members.len() == 1 {
+            members.remove(0)
+        } else {
+            Expr { span: self.since(members[0].span), kind: ExprKind::Union(members) }
+        })
+    }
+
+    /// It takes arguments for as long as `goes_on` says so.
+    pub fn application(&mut self, goes_on: fn(&Self) -> bool) -> Parsed<Expr> {
+        let callee = self.union(None)?;
         let mut arguments = Vec::new();
-        while self.ahead(0) == Token::At || starts_atom(self.ahead(0)) {
+        while (self.ahead(0) == Token::At || starts_atom(self.ahead(0))) && goes_on(self) {
             let is_explicit = self.eat(Token::At);
-            arguments.push((self.extraction()?, is_explicit));
+            arguments.push((self.union(None)?, is_explicit));
         }
         Ok(if arguments.is_empty() {
             callee
@@ -184,6 +216,11 @@ impl<'a> Parser<'a> {
         match token {
             Token::OpenBracket => return Ok(ExprKind::Sigma(Box::new(self.group()?.pattern))),
             Token::Lambda | Token::LowerCn | Token::LowerFn => return Ok(ExprKind::Lambda(Box::new(self.lambda()?))),
+            Token::OpenBrace => {
+                self.advance();
+                let block = self.expr()?;
+                return self.expect(Token::CloseBrace, "`}`").map(|()| block.kind);
+            }
             _ if !starts_atom(token) => return self.unexpected("an expression"),
             _ => {}
         }
@@ -191,20 +228,25 @@ impl<'a> Parser<'a> {
         Ok(match token {
             Token::Star => ExprKind::Star,
             Token::Nat => ExprKind::Nat,
-            Token::Bottom => ExprKind::Bottom,
-            Token::Idx => ExprKind::Idx(Box::new(self.extraction()?)),
-            Token::Integer => self.integer(text, span)?,
-            Token::Real => ExprKind::Literal(Number::Real(text.to_owned()), self.annotation()?),
-            Token::Text | Token::Character => {
-                let bytes = unescape(&text[1..text.len() - 1], span)?.into_iter();
-                ExprKind::Tuple(
-                    bytes.map(|byte| Expr { kind: index_literal(natural(byte.into()), 256, span), span }).collect(),
-                )
+            Token::Universe => ExprKind::Universe,
+            Token::Type => ExprKind::Type(Box::new(self.extraction()?)),
+            Token::RuleType => ExprKind::RuleType(Box::new(self.extraction()?)),
+            Token::Bottom => ExprKind::Bottom(self.annotation()?),
+            Token::Top => ExprKind::Top(self.annotation()?),
+            Token::Name if text == "top" && self.ahead(0) == Token::Colon => ExprKind::Top(self.annotation()?),
+            Token::Idx => {
+                ExprKind::Idx(starts_atom(self.ahead(0)).then(|| self.extraction()).transpose()?.map(Box::new))
+            }
+            Token::Integer | Token::Real | Token::Text | Token::Character => self.literal(token, text, span)?,
+            Token::Match => self.arms_of_match()?,
+            Token::OpenSingleton => {
+                let value = Box::new(self.expr()?);
+                self.expect(Token::CloseSingleton, "`⦄`").map(|()| ExprKind::Singleton(value))?
             }
             Token::OpenParen => ExprKind::Tuple(self.list(Token::CloseParen, "`)`", Self::expr)?),
             Token::OpenArray | Token::OpenPack => self.repeat(token == Token::OpenPack)?,
             Token::Cn | Token::Fn => {
-                let domain = Box::new(Pattern::of_type(self.application()?));
+                let domain = Box::new(Pattern::of_type(self.application(|_| true)?));
                 let has_result = token == Token::Fn && self.expect(Token::Arrow, "`→`").map(|()| true)?;
                 ExprKind::Continuation(domain, has_result.then(|| self.arrow().map(Box::new)).transpose()?)
             }
@@ -221,6 +263,17 @@ impl<'a> Parser<'a> {
             }
             _ => ExprKind::Name(text.to_owned()),
         })
+    }
+
+    fn arms_of_match(&mut self) -> Parsed<ExprKind> {
+        let (value, mut arms) = (Box::new(self.expr()?), Vec::new());
+        self.expect(Token::With, "`with`")?;
+        while self.eat(Token::Bar) || arms.is_empty() {
+            let pattern = self.binding()?;
+            self.expect(Token::FatArrow, "`=>`")?;
+            arms.push((pattern, self.expr()?));
+        }
+        Ok(ExprKind::Match(value, arms))
     }
 
     fn repeat(&mut self, is_pack: bool) -> Parsed<ExprKind> {
@@ -242,38 +295,8 @@ impl<'a> Parser<'a> {
         Ok(ExprKind::Repeat { is_pack, extents, body })
     }
 
-    fn annotation(&mut self) -> Parsed<Option<Box<Expr>>> {
+    pub fn annotation(&mut self) -> Parsed<Option<Box<Expr>>> {
         self.eat(Token::Colon).then(|| self.spanned(Self::atom).map(Box::new)).transpose()
-    }
-
-    fn integer(&mut self, text: &str, span: Span) -> Parsed<ExprKind> {
-        let invalid = |why: &str| Diagnostic::error(Code::INVALID_NUMBER, span, format!("`{text:.40}` {why}"));
-        let unsigned = text.trim_start_matches(['+', '-']);
-        let (digits, suffix) =
-            unsigned.split_at(unsigned.find(|c| matches!(c, '_' | 'i' | 'I' | '₀'..='₉')).unwrap_or(unsigned.len()));
-        let (radix, digits) = match digits.get(..2).map(str::to_ascii_lowercase).as_deref() {
-            Some("0x") => (16, &digits[2..]),
-            Some("0b") => (2, &digits[2..]),
-            Some("0o") => (8, &digits[2..]),
-            _ => (10, digits),
-        };
-        let value = u64::from_str_radix(digits, radix).map_err(|_| invalid("does not fit 64 bits"))?;
-        let number = Number::Integer { value, is_negative: text.starts_with('-') };
-        let plain = |c: char| {
-            if c >= '₀' { char::from_digit(c as u32 - '₀' as u32, 10) } else { c.is_ascii_digit().then_some(c) }
-        };
-        let Ok(size) = suffix.chars().filter_map(plain).collect::<String>().parse::<u64>() else {
-            return if suffix.is_empty() {
-                Ok(ExprKind::Literal(number, self.annotation()?))
-            } else {
-                Err(invalid("has too large a size"))
-            };
-        };
-        match (suffix.starts_with(['i', 'I']), size) {
-            (false, _) => Ok(index_literal(number, size, span)),
-            (true, 1..=64) => Ok(index_literal(number, (1u128 << size) as u64, span)),
-            _ => Err(invalid("must have from 1 to 64 bits")),
-        }
     }
 }
 
@@ -286,39 +309,14 @@ impl Pattern {
     }
 }
 
-fn natural(value: u64) -> Number {
-    Number::Integer { value, is_negative: false }
-}
-
-fn index_literal(number: Number, size: u64, span: Span) -> ExprKind {
-    let size = Box::new(Expr { kind: ExprKind::Literal(natural(size), None), span });
-    ExprKind::Literal(number, Some(Box::new(Expr { kind: ExprKind::Idx(size), span })))
-}
-
-fn unescape(text: &str, span: Span) -> Parsed<Vec<u8>> {
-    let (mut bytes, mut rest) = (Vec::new(), text.bytes());
-    while let Some(byte) = rest.next() {
-        bytes.push(match (byte == b'\\').then(|| rest.next()).flatten() {
-            None => byte,
-            Some(b'n') => b'\n',
-            Some(b't') => b'\t',
-            Some(b'r') => b'\r',
-            Some(b'0') => 0,
-            Some(same @ (b'\\' | b'"' | b'\'')) => same,
-            Some(_) => {
-                return Err(Diagnostic::error(
-                    Code::INVALID_ESCAPE,
-                    span,
-                    "the escapes are \\n \\t \\r \\0 \\\\ \\\" and \\'",
-                ));
-            }
-        });
-    }
-    Ok(bytes)
+pub fn starts_declaration(token: Token) -> bool {
+    use Token::*;
+    matches!(token, Let | Axm | Lam | Con | Fun | Rec | CCon | CFun | Rule | Norm)
 }
 
 fn starts_atom(token: Token) -> bool {
     use Token::*;
     matches!(token, Name | Annex | Integer | Real | Text | Character | Star | Nat | Bottom | Idx | Cn | Fn | Ins)
         || matches!(token, OpenParen | OpenBracket | OpenArray | OpenPack | Lambda | LowerCn | LowerFn)
+        || matches!(token, Top | Universe | Type | RuleType | OpenSingleton | Match)
 }
