@@ -75,6 +75,8 @@ fn a_small_layer_is_small() {
         "fn main(x: Tensor<f32, [n, 64]>, w: Tensor<f32, [64, 10]>, b: Tensor<f32, [10]>) -> Tensor<f32, [n, 10]> {
         softmax(relu(x @ w + b))
     }";
-    let bytes = build(&Folder::with_program(source), "case.mind").len();
-    assert!(bytes <= 100 << 10, "{bytes} bytes");
+    let folder = Folder::with_program(source);
+    folder.mindc(&["case.mind", "--target=x86_64", "--backend=native", "--cpu=x86-64-v3", "-o", "one"]).succeeds();
+    let (one, both) = (folder.read("one").len(), build(&folder, "case.mind").len());
+    assert!(one <= 100 << 10 && both <= one + (32 << 10), "{one} and {both} bytes");
 }
