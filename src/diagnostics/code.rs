@@ -24,6 +24,7 @@ impl Code {
     pub const ARGUMENT_COUNT: Code = Code(2007);
     pub const NEEDS_SEED: Code = Code(2008);
     pub const DUPLICATE_NAME: Code = Code(2100);
+    pub const NOT_COVERED: Code = Code(2101);
     pub const BROADCAST: Code = Code(3001);
     pub const RANK_MISMATCH: Code = Code(3002);
     pub const DIMENSION_MISMATCH: Code = Code(3003);

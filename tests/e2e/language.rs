@@ -1,5 +1,7 @@
 //! The language, through programs that assert their own results, and the examples.
 
+mod variants;
+
 use crate::support::{BACKENDS, Folder, repository};
 
 fn path(relative: &str) -> String {
@@ -19,6 +21,16 @@ fn passes(name: &str) {
 #[test]
 fn control_flow() {
     passes("control_flow");
+}
+
+#[test]
+fn enums() {
+    passes("enums");
+}
+
+#[test]
+fn enum_derivatives() {
+    passes("enum_derivatives");
 }
 
 #[test]
@@ -117,7 +129,8 @@ fn a_failure_at_run_time_inside_the_library_points_at_the_call() {
 
 #[test]
 fn errors_are_reported_on_their_lines() {
-    for name in ["errors.mind", "shape_errors.mind", "transform_errors.mind", "library_errors.mind"] {
+    for name in ["errors.mind", "shape_errors.mind", "transform_errors.mind", "library_errors.mind", "enum_errors.mind"]
+    {
         let source = std::fs::read_to_string(repository("tests/e2e/language").join(name)).unwrap();
         let marks = source.lines().zip(1..).filter_map(|(line, number)| Some((number, line.split_once(" //~ ")?.1)));
         // The marks are removed, because messages quote the source.

@@ -1,6 +1,6 @@
 //! From `.mind` source to an [`IRModule`], by running the syntax tree on values that stand for tensors.
 //!
-//! Checking and lowering are one pass. Structs, tuples, arrays and closures exist only in it; a function becomes one
+//! Checking and lowering are one pass. Structs, enums, tuples, arrays and closures exist only in it; a function becomes one
 //! function of the IR for each set of argument types. Extents are polynomials ([`ir::Size`]), and element types are
 //! variables that are settled at the end.
 //!
@@ -51,6 +51,7 @@ fn lower(lowerer: &mut Lowerer, entries: &Entries, diagnostics: &mut Vec<Diagnos
     let mut errors = std::mem::take(&mut lowerer.diagnostics);
     errors.extend(module.as_ref().and_then(|module| ir::verify(module).err()));
     let module = module.filter(|_| errors.is_empty());
+    errors.append(&mut lowerer.warnings);
     // A function that is lowered for several calls meets its errors several times.
     let mut seen = FxHashSet::default();
     errors.retain(|error| error.span == Span::NONE || seen.insert((error.span, error.code)));

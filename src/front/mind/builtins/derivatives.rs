@@ -101,7 +101,7 @@ pub fn call_marked<'a>(
         let arg = &mut args[at];
         if !std::mem::replace(&mut watched[at], true) {
             host.emitter().at(arg.span, |e| e.check_differentiable(&arg.value))?;
-            arg.value = arg.value.map(&mut |leaf| mark(host, leaf));
+            arg.value = arg.value.map_numbers(&mut |leaf| mark(host, leaf));
         }
         targets.push(arg.value.clone());
     }
@@ -125,8 +125,8 @@ pub fn call_pullback<'a>(host: &mut dyn Host<'a>, asked: &Asked, items: &[Val<'a
         }
     };
     host.check_differentiable(&value)?;
-    let cotangent = host.emitter().at(args[0].span, |e| e.match_exactly(&args[0].value, &value))?;
-    Ok(host.pull_back(&value.leaves(), &cotangent.leaves(), &targets))
+    let cotangent = host.emitter().at(args[0].span, |e| e.match_tangent(&args[0].value, &value))?;
+    Ok(host.pull_back(&value.numbers(), &cotangent.numbers(), &targets))
 }
 
 fn backward<'a>(e: &mut Emitter<'a>, args: &Arguments<'a>) -> Lowered<'a> {
@@ -134,7 +134,7 @@ fn backward<'a>(e: &mut Emitter<'a>, args: &Arguments<'a>) -> Lowered<'a> {
     let loss = e.at(loss.span, |e| e.as_loss(&loss.value))?;
     e.at(target.span, |e| {
         e.check_differentiable(&target.value)?;
-        let leaves = target.value.leaves();
+        let leaves = target.value.numbers();
         if !leaves.iter().all(|x| x.watched) {
             let message = "the target of `backward` must be a parameter or a `let` of this function, or a field of one";
             return e.fail(Code::NOT_DIFFERENTIABLE, message);
@@ -149,5 +149,5 @@ fn backward<'a>(e: &mut Emitter<'a>, args: &Arguments<'a>) -> Lowered<'a> {
 }
 
 fn stop_gradient<'a>(e: &mut Emitter<'a>, args: &Arguments<'a>) -> Lowered<'a> {
-    Ok(args.required(0).value.map(&mut |x| e.emit(Op::StopGradient, &[x.value], x.dtype, &x.shape)))
+    Ok(args.required(0).value.map_numbers(&mut |x| e.emit(Op::StopGradient, &[x.value], x.dtype, &x.shape)))
 }

@@ -16,6 +16,7 @@ builtins! {
     "dtype_of": ("x") => dtype_of,
     "holds_floats": ("x") => holds_floats,
     "is_tensor": ("value") => is_tensor,
+    "has_variant": ("value", "name") => has_variant,
     "surely": ("condition") => surely,
     "rank": ("x") => rank,
     "integers": ("list") => integers,
@@ -79,6 +80,11 @@ fn holds_floats<'a>(e: &mut Emitter<'a>, args: &Arguments<'a>) -> Lowered<'a, Te
 
 fn is_tensor<'a>(e: &mut Emitter<'a>, args: &Arguments<'a>) -> Lowered<'a, Tensor> {
     Ok(e.known_flag(matches!(args.required(0).value, Val::Tensor(_))))
+}
+
+fn has_variant<'a>(e: &mut Emitter<'a>, args: &Arguments<'a>) -> Lowered<'a, Tensor> {
+    let Val::Text(name) = args.required(1).value else { return e.expected("a string", &args.required(1).value) };
+    Ok(e.known_flag(args.required(0).value.as_enum().is_some_and(|value| value.ty.find(name).is_some())))
 }
 
 fn surely<'a>(e: &mut Emitter<'a>, args: &Arguments<'a>) -> Lowered<'a, Tensor> {

@@ -21,8 +21,9 @@ pub fn jvp<'a>(host: &mut dyn Host<'a>, function: &Val<'a>, args: &[Arg<'a>]) ->
     let mut moved = Vec::new();
     for (x, dx) in points.iter().zip(directions) {
         host.emitter().at(x.span, |e| e.check_differentiable(&x.value))?;
-        let mut directions = host.emitter().at(dx.span, |e| e.match_exactly(&dx.value, &x.value))?.leaves().into_iter();
-        let value = x.value.map(&mut |leaf| host.perturb(leaf, &directions.next().expect("they match")));
+        let mut directions =
+            host.emitter().at(dx.span, |e| e.match_tangent(&dx.value, &x.value))?.numbers().into_iter();
+        let value = x.value.map_numbers(&mut |leaf| host.perturb(leaf, &directions.next().expect("they match")));
         moved.push(Arg::positional(value, x.span));
     }
     let targets = Val::tuple(moved.iter().map(|arg| arg.value.clone()).collect());
@@ -59,8 +60,11 @@ pub fn jacobian<'a>(host: &mut dyn Host<'a>, wrt: &Wrt, function: &Val<'a>, args
         return Err(host.exceed(format!("this Jacobian has more than {MAX_WEIGHT} parts")));
     }
 
-    let outputs = count(&value.leaves());
-    let may_go_forward = outputs != Size::ONE && value.leaves().iter().all(|y| is_known_before(host, y, start));
+    let outputs = count(&value.numbers());
+    // The tags of a result are values of that run.
+    let is_fixed = !value.contains(&Val::is_tagged);
+    let may_go_forward =
+        is_fixed && outputs != Size::ONE && value.leaves().iter().all(|y| is_known_before(host, y, start));
     if may_go_forward && (inputs == Size::ONE || outputs.minus(&inputs).is_nonnegative()) {
         return by_columns(host, wrt, function, args, &inputs, &value);
     }
@@ -83,16 +87,17 @@ fn by_rows<'a>(host: &mut dyn Host<'a>, value: &Val<'a>, targets: &Val<'a>) -> L
     {
         return Ok(host.gradient(loss, targets));
     }
-    let outputs = value.leaves();
+    let outputs = value.numbers();
     let rows = tabulate(host, &count(&outputs), |host, index| {
         let mut offset = Size::ZERO;
         let seeds = Vec::from_iter(outputs.iter().map(|y| unit(host, index, &advance(&mut offset, y), y)));
-        Ok(host.pull_back(&outputs, &seeds, targets))
+        Ok(host.pull_back(&outputs, &seeds, &targets.without_tags()))
     })?;
+    let rows = targets.with_numbers(rows.leaves());
     let mut offset = Size::ZERO;
-    Ok(nested(value, &mut |y| {
+    Ok(value.expand_numbers(&mut |y| {
         let first = advance(&mut offset, y);
-        rows.map(&mut |rows| block(host, rows, &first, &y.shape))
+        rows.map_numbers(&mut |rows| block(host, rows, &first, &y.shape))
     }))
 }
 
@@ -119,10 +124,10 @@ fn by_columns<'a>(
             moved
         })?;
         let tangent = host.push_forward(&value, &targets)?;
-        host.match_exactly(&tangent, like)
+        host.match_exactly(&tangent.without_tags(), &like.without_tags())
     })?;
-    Ok(nested(&columns, &mut |columns| {
-        targets.map(&mut |x| {
+    Ok(like.with_numbers(columns.leaves()).expand_numbers(&mut |columns| {
+        targets.map_numbers(&mut |x| {
             let block = block(host, columns, &firsts[&x.value], &x.shape);
             host.permute(&block, (x.rank()..block.rank()).chain(0..x.rank()).collect())
         })
@@ -158,15 +163,4 @@ fn block(e: &mut Emitter, rows: &Tensor, first: &Size, shape: &[Size]) -> Tensor
     let part = e.emit(Op::Slice { axes: vec![0], sizes }, &args, rows.dtype, &[&count, rest].concat());
     e.builder().facts.proven.insert(part.value);
     e.reshaped(&part, &[shape, rest].concat())
-}
-
-/// `outer` with a whole value in the place of each tensor.
-fn nested<'a>(outer: &Val<'a>, inner: &mut dyn FnMut(&Tensor) -> Val<'a>) -> Val<'a> {
-    match (outer, outer.as_data()) {
-        (Val::Tensor(x), _) => inner(x),
-        (_, Some(group)) => {
-            Val::group(group.kind.clone(), group.items.iter().map(|item| nested(item, inner)).collect())
-        }
-        _ => outer.clone(),
-    }
 }

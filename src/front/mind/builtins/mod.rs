@@ -11,6 +11,7 @@ mod elementwise;
 mod intrinsics;
 mod jacobians;
 mod lines;
+mod panics;
 mod pick;
 mod print;
 mod products;
@@ -29,6 +30,7 @@ const TABLES: &[&[Builtin]] = &[
     einsum::BUILTINS,
     elementwise::BUILTINS,
     lines::BUILTINS,
+    panics::BUILTINS,
     pick::BUILTINS,
     print::BUILTINS,
     products::BUILTINS,

@@ -108,7 +108,7 @@ fn lower_rule<'a>(
     let mut cotangents = Vec::new();
     for (dx, x) in given.iter().zip(arguments) {
         if !floats.of(x).is_empty() {
-            let pairs = host.match_exactly(dx, x)?.leaves().into_iter().zip(x.leaves());
+            let pairs = host.match_tangent(dx, x)?.leaves().into_iter().zip(x.leaves());
             cotangents.extend(pairs.filter_map(|(dx, x)| floats.has(&x).then_some(dx)));
         }
     }
@@ -143,7 +143,7 @@ impl Floats {
         like: &Val<'a>,
         other: fn(&mut Emitter<'a>, &Tensor) -> Tensor,
     ) -> Val<'a> {
-        like.map(&mut |x| {
+        like.map_numbers(&mut |x| {
             if !self.has(x) {
                 return other(e, x);
             }

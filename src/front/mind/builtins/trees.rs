@@ -1,4 +1,4 @@
-//! The functions that go through structs, tuples and arrays.
+//! The functions that go through structs, tuples, arrays and enums.
 
 use super::arguments::Arguments;
 use super::builtin::{Host, builtins};
@@ -13,7 +13,11 @@ builtins! {
 }
 
 fn tree_map<'a>(host: &mut dyn Host<'a>, args: &Arguments<'a>) -> Lowered<'a> {
-    let trees: Vec<_> = args.starting_at(1).map(|arg| Arg::positional(arg.value.clone(), arg.span)).collect();
+    let first = &args.required(1).value;
+    let mut trees = vec![Arg::positional(first.clone(), args.required(1).span)];
+    for arg in args.starting_at(2) {
+        trees.push(Arg::positional(host.emitter().at(arg.span, |e| e.with_variants_of(&arg.value, first))?, arg.span));
+    }
     let mapped = map(host, &args.required(0).value, trees)?;
     host.bounded(mapped)
 }
@@ -28,18 +32,21 @@ fn map<'a>(host: &mut dyn Host<'a>, function: &Val<'a>, trees: Vec<Arg<'a>>) -> 
     match (first, outline(first)) {
         (Val::Tensor(_), _) => host.call(function, trees),
         (_, Some((kind, length))) => {
-            let parts = |position: usize| {
+            let parts = |position: usize| -> Vec<_> {
                 let part =
                     |tree: &Arg<'a>| Some(Arg::positional(tree.value.as_data()?.items[position].clone(), tree.span));
                 trees.iter().filter_map(part).collect()
             };
-            let items = (0..length).map(|position| map(host, function, parts(position)));
-            Ok(Val::group(kind, items.collect::<Result<_, _>>()?))
+            let items = (0..length).map(|position| match parts(position) {
+                tags if position == 0 && kind.has_tag() => Ok(tags[0].value.clone()),
+                parts => map(host, function, parts),
+            });
+            Ok(Val::group(kind.clone(), items.collect::<Result<_, _>>()?))
         }
         _ => Ok(first.clone()),
     }
 }
 
 fn tree_leaves<'a>(e: &mut Emitter<'a>, args: &Arguments<'a>) -> Lowered<'a> {
-    e.bounded(Val::tuple(args.required(0).value.leaves().into_iter().map(Val::Tensor).collect()))
+    e.bounded(args.required(0).value.without_tags())
 }

@@ -62,13 +62,32 @@ impl<'a> Lowerer<'a> {
             values.any(|value| value.has_function() || matches!(value, Val::Text(_) | Val::Type(_) | Val::None))
         });
         match (known, arms) {
-            (Some(true), [taken, _]) | (Some(false), [_, taken]) if picks_function => {
-                self.body.builder.region().insts.extend(taken.region.insts);
-                taken.changes.into_iter().for_each(|(slot, value)| self.frame.put(slot, value));
-                self.resume(taken.ending)
-            }
+            (Some(true), [taken, _]) | (Some(false), [_, taken]) if picks_function => self.take(taken),
             (_, arms) => self.decide(fork, arms),
         }
+    }
+
+    /// Goes on as if the arm had been lowered in place.
+    fn take(&mut self, arm: Arm<'a>) -> Lowered<'a> {
+        self.body.builder.region().insts.extend(arm.region.insts);
+        arm.changes.into_iter().for_each(|(slot, value)| self.frame.put(slot, value));
+        self.resume(arm.ending)
+    }
+
+    /// Lowers code only to check it. Its ops and assignments are dropped, however it ends.
+    pub fn aside<T>(&mut self, lower: impl FnOnce(&mut Self) -> Lowered<'a, T>) -> Lowered<'a, T> {
+        let frame = &self.frame;
+        let (depth, variables, trail, pending) =
+            (self.body.depth(), frame.variables.len(), frame.trail.len(), frame.pending.len());
+        self.open_region(Region::default())?;
+        let lowered = lower(self);
+        self.frame.truncate(variables);
+        self.frame.pending.truncate(pending);
+        self.frame.undo(trail);
+        while self.body.depth() > depth {
+            self.body.close();
+        }
+        lowered
     }
 
     fn fork(&self, condition: Value) -> Fork {
@@ -77,6 +96,15 @@ impl<'a> Lowerer<'a> {
     }
 
     fn decide(&mut self, fork: Fork, [then, otherwise]: [Arm<'a>; 2]) -> Lowered<'a> {
+        let fails_if = then.ending.ways.is_empty();
+        if fails_if != otherwise.ending.ways.is_empty() {
+            // What comes after an arm that fails runs only if the other is taken, so that one needs no region.
+            let (failing, other) = if fails_if { (then, otherwise) } else { (otherwise, then) };
+            let mut regions = vec![failing.region, Region::default()];
+            regions.rotate_left(usize::from(!fails_if));
+            self.append(Op::If, vec![fork.condition], regions, Vec::new());
+            return self.take(other);
+        }
         let leaves_if = !then.ending.goes_on();
         if leaves_if != otherwise.ending.goes_on() {
             let ending = self.merge(fork, [then, otherwise])?;

@@ -2,6 +2,7 @@
 
 use super::lowerer::Lowerer;
 use super::structs::find_field;
+use crate::diagnostics::Code;
 use crate::front::mind::builtins;
 use crate::front::mind::builtins::builtin::Host;
 use crate::front::mind::builtins::derivatives::{call_derivative, call_pullback};
@@ -73,6 +74,7 @@ impl<'a> Lowerer<'a> {
                 builtins::find(builtin, true).expect("it has been found before").invoke(this, args)
             }
             Callee::Foreign(module, id) => this.call_foreign(*module, *id, &args),
+            Callee::Variant(variant) => this.call_variant(*variant, &items[0], &args),
             Callee::Derivative(kind, asked) => call_derivative(this, *kind, asked, &items[0], args),
             Callee::Pullback(asked) => call_pullback(this, asked, items, &args),
             Callee::Transformed(transform) => call_transformed(this, transform, items, args),
@@ -119,7 +121,13 @@ impl<'a> Lowerer<'a> {
 
 impl<'a> Host<'a> for Lowerer<'a> {
     fn call(&mut self, function: &Val<'a>, args: Vec<Arg<'a>>) -> Lowered<'a> {
-        Lowerer::call(self, function, args)
+        let unfinished = self.instances.unfinished_calls;
+        match Lowerer::call(self, function, args) {
+            Err(Stop::Exit(_)) if unfinished == self.instances.unfinished_calls => {
+                self.fail(Code::CANNOT_INFER, "this function fails on every path, so its result has no type")
+            }
+            value => value,
+        }
     }
 
     fn add_function(&mut self, draft: Draft<'a>) -> Lowered<'a, FuncId> {

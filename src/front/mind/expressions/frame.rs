@@ -18,6 +18,9 @@ pub type Slot = usize;
 /// The new values of the variables that some code has assigned to.
 pub type Changes<'a> = BTreeMap<Slot, Val<'a>>;
 
+pub const CONSTANT: &str = "a constant";
+pub const CAPTURED: &str = "a copy that this function has captured";
+
 #[derive(Clone)]
 pub enum Binding<'a> {
     /// A `let` or a parameter, with the type that its annotation holds it to.

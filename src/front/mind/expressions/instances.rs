@@ -6,6 +6,7 @@ use super::specialization::{Instance, Key, Part, SizeKey, Specialization};
 use crate::diagnostics::Code;
 use crate::front::mind::tensors::arrangement::Arg;
 use crate::front::mind::tensors::conform::Mode;
+use crate::front::mind::tensors::tags::Filling;
 use crate::front::mind::values::dtypes::TypeVar;
 use crate::front::mind::values::outcome::{Lowered, Stop};
 use crate::front::mind::values::ty::Ty;
@@ -90,7 +91,7 @@ impl<'a> Lowerer<'a> {
     ) -> Lowered<'a, Instance<'a>> {
         let (def, id) = (key.0, self.reserve_function()?);
         let (first_variable, errors) = (self.dtypes.next(), self.diagnostics.len());
-        let mut instance = Instance { id, symbols: Rc::default(), result: Val::Unknown, error: None };
+        let mut instance = Instance { id, symbols: Rc::default(), result: Val::Unknown, diverges: false, error: None };
         self.instances.active.push((def, specialization.constants.clone().into()));
         let result =
             self.draft(id, &def.name.name, |this| this.run_instance(key, inputs, specialization, &mut instance));
@@ -112,7 +113,7 @@ impl<'a> Lowerer<'a> {
                 return self.fail_with_hint(
                     Code::CANNOT_INFER,
                     message,
-                    "it may hold only tensors, tuples and structs",
+                    "declare it in full; it may hold only tensors, tuples, structs and enums",
                 );
             }
             return self.instantiate(key, inputs, specialization);
@@ -142,14 +143,27 @@ impl<'a> Lowerer<'a> {
         };
         let args: Vec<_> = args.iter().map(|arg| Arg::positional(arg.clone(), self.span)).collect();
         let invocation = self.invocation(closure, captures, &args, Mode::Trusted)?;
-        self.run(invocation, |this, declared| {
+        let result = self.run(invocation, |this, declared| {
             if let Some(inferred) = this.instances.inferred.get(key) {
                 *declared = inferred.clone();
             }
             instance.result = this.template(declared, "")?;
             this.instances.known.insert(key.clone(), instance.clone());
             Ok(())
-        })
+        });
+        let is_recursive = self.instances.recursive.contains(&instance.id);
+        let filling = Filling::Zeros(self.body.builder.next_value());
+        match result {
+            // The calls inside it count on every variant that its type allows.
+            Ok(value) if is_recursive && !instance.result.has_unknown() => {
+                Ok(self.widen(&value, &instance.result, filling))
+            }
+            Err(Stop::Exit(_)) if !is_recursive => {
+                instance.diverges = true;
+                Ok(Val::unit())
+            }
+            other => other,
+        }
     }
 
     /// The callee's view of `inputs`, with a parameter for each tensor.
@@ -223,6 +237,7 @@ impl<'a> Lowerer<'a> {
         if self.drafts[instance.id.index()].is_none() {
             self.instances.recursive.insert(instance.id);
             if instance.result.has_unknown() {
+                self.instances.unfinished_calls += 1;
                 // For now this call never returns, so that the other paths tell what the result is.
                 return Err(Stop::Exit(Box::default()));
             }
@@ -230,6 +245,7 @@ impl<'a> Lowerer<'a> {
         let sizes = specialization.captured_sizes().into_iter().map(|at| self.materialize(&specialization.sizes[at]));
         let args = inputs.all_tensors().iter().map(|x| x.value).chain(sizes).collect();
         let actual = |symbol: &Symbol| Some(specialization.sizes[*instance.symbols.get(&symbol.id)?].clone());
-        Ok(self.push_call(instance.id, args, &instance.result, actual))
+        let result = self.push_call(instance.id, args, &instance.result, actual);
+        if instance.diverges { Err(Stop::Exit(Box::default())) } else { Ok(result) }
     }
 }

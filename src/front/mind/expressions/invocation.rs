@@ -1,6 +1,6 @@
 //! Matching the arguments of a function of the source, and running its body.
 
-use super::frame::{Binding, Frame};
+use super::frame::{Binding, CAPTURED, Frame};
 use super::lowerer::Lowerer;
 use super::types::Names;
 use crate::diagnostics::{Code, Span};
@@ -113,11 +113,13 @@ impl<'a> Lowerer<'a> {
     ) -> Lowered<'a> {
         let def = invocation.closure.def;
         self.functions.entry(def).or_insert((Val::Unknown, true)).1 = true;
+        let mut announced = Ty::any();
         let ending = self.in_frame(Frame::new(def.file), |this| {
             this.frame.summary = this.summary(def);
             this.enclosed(|this| {
                 let mut result = this.enter(invocation)?;
                 announce(this, &mut result)?;
+                announced = result.clone();
                 this.frame.extents_may_differ = this.leaves_extents_open(&result);
                 let (used, declared) = (!result.is_unit(), result.form != Form::Any);
                 this.frame.result = Some(Rc::new(result));
@@ -131,14 +133,19 @@ impl<'a> Lowerer<'a> {
                 this.at(tail.map_or(def.name.span, |tail| tail.span), |this| this.return_value(&value))
             })
         })?;
-        ending.returned.or(ending.value).ok_or_else(|| Stop::Exit(Box::default()))
+        if let Some(value) = ending.returned.or(ending.value) {
+            return Ok(value);
+        }
+        // It never returns, but its callers may rely on the type that it declares.
+        let (template, before) = (self.template(&announced, "")?, self.body.builder.next_value());
+        if template.has_unknown() { Err(Stop::Exit(Box::default())) } else { Ok(self.zeros_like(&template, before)) }
     }
 
     /// Declares all that a body starts with, and gives its declared result.
     fn enter(&mut self, Invocation { closure, captures, args, mut names }: Invocation<'a>) -> Lowered<'a, Ty<'a>> {
         self.spend(captures.len() + closure.siblings.len());
         for (name, value) in closure.captures.iter().zip(&captures) {
-            self.frame.add(name, value.clone(), Binding::Fixed("a copy that this function has captured"));
+            self.frame.add(name, value.clone(), Binding::Fixed(CAPTURED));
         }
         for &def in closure.siblings.iter() {
             let sibling = Closure {
@@ -154,7 +161,9 @@ impl<'a> Lowerer<'a> {
         for (name, ty) in &names.generics[names.generics.len() - def.generics.len()..] {
             self.frame.add(name, Val::Type(ty.clone()), Binding::Fixed("a type"));
         }
-        self.declare_dims(&names, args.iter().any(Val::has_unknown).then_some(&Val::Unknown));
+        // A name may be only in the payload of a variant that the argument is not.
+        let is_open = |arg: &Val<'a>| arg.has_unknown() || arg.contains(&Val::is_tagged);
+        self.declare_dims(&names, args.iter().any(is_open).then_some(&Val::Unknown));
         def.params.iter().zip(args).try_for_each(|(param, value)| self.bind(&param.pattern, value))?;
         names.in_body = true;
         match def.result.as_ref().map(|ty| self.resolve(ty, &mut names)) {

@@ -5,6 +5,7 @@ use crate::diagnostics::{Code, FileId, Span};
 use crate::front::mind::source::def::FileIndex;
 use crate::front::mind::source::library;
 use crate::front::mind::tensors::emitter::{Located, MAX_WEIGHT};
+use crate::front::mind::tensors::tags::Filling;
 use crate::front::mind::values::dtypes::TypeVar;
 use crate::front::mind::values::numbers::{Digits, Number};
 use crate::front::mind::values::outcome::Lowered;
@@ -71,8 +72,13 @@ impl<'a> Lowerer<'a> {
             let tensors: Vec<_> = tensors.collect::<Result<_, _>>()?;
             return self.stack(&tensors).map(Val::Tensor);
         }
-        let elements =
-            items.iter().zip(spans).map(|(item, span)| self.at(span, |this| this.match_exactly(item, &items[0])));
+        // The first element to hold a variant tells the others its type.
+        let mut model = items[0].clone();
+        let elements = items.iter().zip(spans).map(|(item, span)| {
+            let element = self.at(span, |this| this.match_exactly(item, &model));
+            model = self.widen(&model, item, Filling::Borrowed);
+            element
+        });
         let array = Val::group(Kind::Array, elements.collect::<Result<_, _>>()?);
         self.bounded(array)
     }

@@ -4,6 +4,7 @@ use super::frame::{Arm, Fork};
 use super::lowerer::Lowerer;
 use crate::diagnostics::Code;
 use crate::front::mind::tensors::emitter::Located;
+use crate::front::mind::tensors::tags::Filling;
 use crate::front::mind::values::dtypes::TypeVar;
 use crate::front::mind::values::outcome::{Ending, Lowered, Stop, Way};
 use crate::front::mind::values::value::{Tensor, Val};
@@ -103,6 +104,7 @@ impl<'a> Lowerer<'a> {
             [Some(only), None] => (only, 0),
             [None, Some(only)] => (only, 1),
             [Some(a), Some(b)] => {
+                let (a, b) = (self.widen_arm(join, 0, &a, &b), self.widen_arm(join, 1, &b, &a));
                 let (like, positions) = match self.join_both(join, &a, &b, extents_may_differ) {
                     Err(Stop::Failed) => (Val::Unknown, Vec::new()),
                     positions => (a, positions?),
@@ -119,6 +121,14 @@ impl<'a> Lowerer<'a> {
             })
         });
         Ok(Some(Joined { positions: positions.collect(), like, from_one_arm: true }))
+    }
+
+    fn widen_arm(&mut self, join: &mut Join, side: usize, value: &Val<'a>, other: &Val<'a>) -> Val<'a> {
+        if !value.lacks(other) {
+            return value.clone();
+        }
+        let filling = Filling::Zeros(join.fork.first_inner);
+        self.within(&mut join.regions[side], |this| this.widen(value, other, filling))
     }
 
     fn join_both(

@@ -32,7 +32,7 @@ impl<'a> Lowerer<'a> {
     }
 
     /// An import's name alone stands for its `main`.
-    fn defined(&mut self, definition: Definition<'a>) -> Lowered<'a> {
+    pub fn defined(&mut self, definition: Definition<'a>) -> Lowered<'a> {
         match definition {
             Definition::Foreign(module, id) => Ok(Val::function(Callee::Foreign(module, id), Vec::new())),
             Definition::Item(item, file) => self.item(item, file),
@@ -63,6 +63,19 @@ impl<'a> Lowerer<'a> {
         }
     }
 
+    fn enum_named(&self, expr: &Expr) -> Option<Definition<'a>> {
+        match &expr.kind {
+            ExprKind::Name(name) if self.frame.slot(name).is_none() => self.enum_item(name),
+            ExprKind::Field(base, field) => match &base.kind {
+                ExprKind::Name(import) if self.import_named(base).is_some() => {
+                    self.enum_item(&format!("{import}.{}", field.name))
+                }
+                _ => None,
+            },
+            _ => None,
+        }
+    }
+
     fn item(&mut self, item: &'a ast::Item, file: FileIndex) -> Lowered<'a> {
         match &item.kind {
             ItemKind::Function(ast) => Ok(Val::top_level(Def { ast, file })),
@@ -76,13 +89,20 @@ impl<'a> Lowerer<'a> {
                 format!("`{name}` is a struct, not a value"),
                 format!("write `{name} {{ field: value }}`, in parentheses if it is part of a condition"),
             ),
-            ItemKind::Enum(_) => self.fail(Code::UNSUPPORTED, "enums are not supported"),
+            ItemKind::Enum(ast::Enum { name: Ident { name, .. }, .. }) => self.fail_with_hint(
+                Code::TYPE_MISMATCH,
+                format!("`{name}` is an enum, not a value"),
+                format!("write `{name}::Variant`, in parentheses if it is part of a subscript"),
+            ),
             ItemKind::Import { .. } | ItemKind::LibraryImport(_) => unreachable!("an import has no name"),
         }
     }
 
     /// `module.name`, for which [`Lowerer::is_module`] holds.
     pub fn member(&mut self, module: &Expr, name: &'a str) -> Lowered<'a> {
+        if let Some(item) = self.enum_named(module) {
+            return self.find_variant(item, name).and_then(|found| self.variant_value(found));
+        }
         if let Some(import) = self.import_named(module) {
             return self.imported(import, name);
         }
@@ -97,7 +117,7 @@ impl<'a> Lowerer<'a> {
     }
 
     /// What is in scope in every file.
-    fn builtin(&mut self, name: &'a str) -> Lowered<'a> {
+    pub fn builtin(&mut self, name: &'a str) -> Lowered<'a> {
         let in_library = self.frame.file.is_library();
         if let Some(builtin) = builtins::find(name, in_library) {
             return Ok(Val::function(Callee::Builtin(builtin.name), Vec::new()));
@@ -118,6 +138,7 @@ impl<'a> Lowerer<'a> {
         }
         match name {
             "None" => Ok(Val::None),
+            _ if let Some(found) = self.variant_at(name)? => self.variant_value(found),
             "Valid" => Ok(Val::Text("valid")),
             "Same" => Ok(Val::Text("same")),
             "random" => self.fail_with_hint(
@@ -125,6 +146,9 @@ impl<'a> Lowerer<'a> {
                 "nondeterministic `random` is not supported",
                 "every program is reproducible: use `rand(shape, seed)` or `randn(shape, seed)`",
             ),
+            _ if let Some(path) = self.qualified_variant(name) => {
+                self.fail_with_hint(Code::UNDEFINED_NAME, format!("`{name}` is not defined"), format!("write `{path}`"))
+            }
             _ => {
                 let variables = self.frame.variables.iter().rev().map(|variable| variable.name);
                 let known: Vec<_> = variables
@@ -137,10 +161,10 @@ impl<'a> Lowerer<'a> {
         }
     }
 
-    /// Whether this is the `tensor` of `tensor.sum`, or the like.
+    /// Whether this is the `tensor` of `tensor.sum`, the `Shape` of `Shape::Point`, or the like.
     pub fn is_module(&self, expr: &Expr) -> bool {
         match &expr.kind {
-            _ if self.import_named(expr).is_some() => true,
+            _ if self.import_named(expr).is_some() || self.enum_named(expr).is_some() => true,
             ExprKind::Name(name) => {
                 let shadowed = self.frame.slot(name).is_some() || self.definition(self.frame.file, name).is_some();
                 let is_built_in = BUILT_IN_MODULES.contains(&&**name) || name == "Tensor" || name == "Padding";

@@ -25,7 +25,10 @@ impl<'a> Lowerer<'a> {
                     }
                     this.short_circuit(&left, *op == BinaryOp::And, |this| this.condition(operand)).map(Val::Tensor)
                 }
-                _ => this.expr(operand).and_then(|right| this.operate(*op, &left, &right)),
+                _ => this.expr(operand).and_then(|right| match op {
+                    BinaryOp::Eq | BinaryOp::Ne => this.compare_values(*op, &left, &right),
+                    _ => this.operate(*op, &left, &right),
+                }),
             }))?;
             left_span = span;
         }
@@ -35,6 +38,14 @@ impl<'a> Lowerer<'a> {
     /// `operand as ty`. As in Rust, a literal takes the type directly when it is of the same kind.
     pub fn cast_expr(&mut self, operand: &'a Expr, ty: &'a ast::Type) -> Lowered<'a> {
         let (value, ty) = (self.expr(operand)?, self.resolve(ty, &mut self.body_names())?);
+        let value = match value.as_enum() {
+            Some(own) if own.ty.is_plain => own.tag.into(),
+            Some(own) => {
+                let message = format!("`{}` has payloads, so `as` cannot make a number of it", own.ty.name());
+                return self.fail_with_hint(Code::TYPE_MISMATCH, message, "use `match`");
+            }
+            None => value,
+        };
         let (x, Form::Tensor(dtype, shape)) = (self.as_tensor(&value)?, &ty.form) else {
             return self.fail(Code::TYPE_MISMATCH, "`as` converts to an element type, such as `f32`");
         };

@@ -3,6 +3,7 @@
 use crate::diagnostics::Diagnostic;
 use crate::front::mind::source::def::{Def, FileIndex};
 use crate::front::mind::values::dtypes::TypeVar;
+use crate::front::mind::values::enum_type::EnumType;
 use crate::front::mind::values::ty::Ty;
 use crate::front::mind::values::value::{Kind, Val};
 use crate::ir::{FuncId, Size};
@@ -70,6 +71,8 @@ pub struct Instance<'a> {
     pub symbols: Rc<FxHashMap<usize, usize>>,
     /// While it is being lowered, its declared result.
     pub result: Val<'a>,
+    /// Whether it fails on every path.
+    pub diverges: bool,
     /// Reported again at each call, in case the first report was taken back.
     pub error: Option<Diagnostic>,
 }
@@ -91,6 +94,10 @@ pub struct Instances<'a> {
     pub inferred: FxHashMap<Key<'a>, Ty<'a>>,
     /// Where the copies of each imported module's functions start.
     pub imported: FxHashMap<usize, u32>,
+    /// How many calls have been taken never to return, because their result is still being inferred.
+    pub unfinished_calls: usize,
+    /// `None` while the discriminants are worked out.
+    pub enums: FxHashMap<Def<'a, ast::Enum>, Option<Rc<EnumType<'a>>>>,
 }
 
 impl<'a> Instances<'a> {

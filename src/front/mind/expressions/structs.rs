@@ -9,7 +9,7 @@ use crate::front::mind::values::outcome::{Lowered, Stop};
 use crate::front::mind::values::ty::{Form, Ty};
 use crate::front::mind::values::value::{Kind, Val};
 use crate::ir::Symbolic;
-use crate::syntax::ast::{self, Expr, Ident};
+use crate::syntax::ast::{self, Expr, Ident, Style};
 use rustc_hash::FxHashMap;
 
 impl<'a> Lowerer<'a> {
@@ -28,7 +28,13 @@ impl<'a> Lowerer<'a> {
         let (position, known) = match (base, base.as_data().map(|group| (&group.kind, group.items.len()))) {
             (Val::Unknown, _) => return Err(Stop::Failed),
             (_, Some((Kind::Struct(def), _))) => (find_field(def.ast, &field.name), field_names(def.ast)),
-            (_, Some((_, length))) => (field.name.parse().ok().filter(|&position| position < length), Vec::new()),
+            (_, Some((Kind::Enum(_), _))) => {
+                let message = format!("{} is an enum, which has no field `{}`", self.describe(base), field.name);
+                return self.fail_with_hint(Code::TYPE_MISMATCH, message, "reach the payload with `match` or `if let`");
+            }
+            (_, Some((Kind::Tuple | Kind::Array, length))) => {
+                (field.name.parse().ok().filter(|&position| position < length), Vec::new())
+            }
             _ => (None, vec!["shape"]),
         };
         position.map(Ok).unwrap_or_else(|| {
@@ -44,37 +50,70 @@ impl<'a> Lowerer<'a> {
         base: Option<&'a Expr>,
     ) -> Lowered<'a> {
         let values = self.exprs(fields.iter().map(|(_, value)| value))?;
+        if let Some(found) = self.at(name.span, |this| this.variant_at(&name.name))? {
+            let (path, variant) = (found.ty.path(found.variant), found.ty.variant(found.variant));
+            if variant.style != Style::Struct {
+                return self.fail(Code::TYPE_MISMATCH, format!("`{path}` has no named fields"));
+            }
+            if let Some(base) = base {
+                return self.at(base.span, |this| this.fail(Code::TYPE_MISMATCH, "a variant takes no `..base`"));
+            }
+            let items = self.fill_fields(&path, &variant.fields, fields, values, vec![None; variant.fields.len()])?;
+            return self.make_variant(found, &items);
+        }
         let form = self.at(name.span, |this| this.named_type(&name.name, &mut this.body_names()))?;
         let (Form::Struct(def) | Form::Applied(def, _)) = form else {
             return self.fail(Code::TYPE_MISMATCH, format!("`{}` is not a struct", name.name));
         };
-        self.check_distinct(fields.iter().map(|(name, _)| name))?;
         let mut items = vec![None; def.fields.len()];
         if let Some(base) = base {
             let value = self.expr(base)?;
             let ty = Ty { form, span: name.span };
             let value = self.at(base.span, |this| this.conform_one(&value, &ty, Mode::Argument))?;
-            items = value
-                .as_group()
-                .ok_or(Stop::Failed)?
-                .items
-                .iter()
-                .map(|item| Some((item.clone(), base.span)))
-                .collect();
+            let given = &value.as_group().ok_or(Stop::Failed)?.items;
+            items = given.iter().map(|item| Some((item.clone(), base.span))).collect();
         }
-        let positions: FxHashMap<_, _> = field_names(def.ast).into_iter().zip(0..).collect();
-        for ((field, expr), value) in fields.iter().zip(values) {
-            let Some(&position) = positions.get(&*field.name) else {
-                let message = format!("`{}` has no field `{}`", name.name, field.name);
-                return self.at(field.span, |this| this.fail_unknown(message, &field.name, field_names(def.ast)));
-            };
+        let items = self.fill_fields(&name.name, &def.ast.fields, fields, values, items)?;
+        self.make_struct(def, &items)
+    }
+
+    /// Puts the values of a literal into `items`, which is in the order of the declaration.
+    fn fill_fields(
+        &mut self,
+        owner: &str,
+        declared: &'a [(Ident, ast::Type)],
+        written: &'a [(Ident, Expr)],
+        values: Vec<Val<'a>>,
+        mut items: Vec<Option<(Val<'a>, Span)>>,
+    ) -> Lowered<'a, Vec<(Val<'a>, Span)>> {
+        let positions = self.field_positions(owner, declared, written.iter().map(|(name, _)| name))?;
+        for ((position, value), (_, expr)) in positions.into_iter().zip(values).zip(written) {
             items[position] = Some((value, expr.span));
         }
         if let Some(missing) = items.iter().position(Option::is_none) {
-            let message = format!("the field `{}` of `{}` is missing", def.fields[missing].0.name, name.name);
+            let message = format!("the field `{}` of `{owner}` is missing", declared[missing].0.name);
             return self.fail(Code::TYPE_MISMATCH, message);
         }
-        self.make_struct(def, &items.into_iter().flatten().collect::<Vec<_>>())
+        Ok(items.into_iter().flatten().collect())
+    }
+
+    pub fn field_positions(
+        &mut self,
+        owner: &str,
+        declared: &'a [(Ident, ast::Type)],
+        written: impl Iterator<Item = &'a Ident> + Clone,
+    ) -> Lowered<'a, Vec<usize>> {
+        self.check_distinct(written.clone())?;
+        let names = || declared.iter().map(|(field, _)| &*field.name);
+        let positions: FxHashMap<_, _> = names().zip(0..).collect();
+        let position = |field: &Ident| match positions.get(&*field.name) {
+            Some(&position) => Ok(position),
+            None => {
+                let message = format!("`{owner}` has no field `{}`", field.name);
+                self.at(field.span, |this| this.fail_unknown(message, &field.name, names()))
+            }
+        };
+        written.map(position).collect()
     }
 
     pub fn make_struct(&mut self, def: Def<'a, ast::Struct>, fields: &[(Val<'a>, Span)]) -> Lowered<'a> {

@@ -3,21 +3,23 @@
 use super::lowerer::Lowerer;
 use crate::diagnostics::Code;
 use crate::front::mind::source::def::{Def, FileIndex};
+use crate::front::mind::source::library;
 use crate::front::mind::source::program::Definition;
-use crate::front::mind::tensors::emitter::{Located, MAX_WEIGHT};
+use crate::front::mind::tensors::emitter::Located;
 use crate::front::mind::tensors::errors::counted;
+use crate::front::mind::values::enum_type::EnumType;
 use crate::front::mind::values::outcome::{Lowered, Stop};
 use crate::front::mind::values::ty::{Form, Ty};
-use crate::front::mind::values::value::{Kind, Tensor, Val};
+use crate::front::mind::values::value::Val;
 use crate::ir::{DType, DimOp, MAX_SIZE_WEIGHT, Size};
-use crate::syntax::ast::{self, BinaryOp, Expr, ExprKind, ItemKind, TypeKind, UnaryOp};
+use crate::syntax::ast::{self, BinaryOp, Expr, ExprKind, Ident, ItemKind, TypeKind, UnaryOp};
 use indexmap::IndexMap;
 use std::rc::Rc;
 
 /// How many variables of one name are looked through for a dimension.
 const MAX_SHADOWED: usize = 64;
 /// Scalar types of other languages, and of the reference compiler.
-const UNSUPPORTED_TYPES: &[&str] = &["usize", "isize", "char", "str", "string", "String"];
+const UNSUPPORTED_TYPES: &[&str] = &["usize", "isize", "char"];
 /// What the names in the types of one signature, struct or annotation mean.
 #[derive(Clone, Default)]
 pub struct Names<'a> {
@@ -29,6 +31,14 @@ pub struct Names<'a> {
     pub in_body: bool,
     /// The path that the names of placeholders start with.
     pub prefix: String,
+}
+
+impl<'a> Names<'a> {
+    fn of_item(file: FileIndex, generics: &'a [Ident], arguments: &[Ty<'a>], prefix: String) -> Names<'a> {
+        let arguments = arguments.iter().cloned().chain(std::iter::repeat_with(Ty::any)).map(Rc::new);
+        let generics = generics.iter().map(|generic| &*generic.name).zip(arguments).collect();
+        Names { file, prefix, generics, ..Names::default() }
+    }
 }
 
 pub fn dim_op(op: BinaryOp) -> Option<DimOp> {
@@ -50,20 +60,7 @@ impl<'a> Lowerer<'a> {
     pub fn resolve(&mut self, ty: &'a ast::Type, names: &mut Names<'a>) -> Lowered<'a, Ty<'a>> {
         let form = self.at(ty.span, |this| match &ty.kind {
             TypeKind::Named(name) => this.named_type(name, names),
-            TypeKind::Applied(name, arguments) => match this.named_type(name, names)? {
-                Form::Struct(def) if def.generics.len() == arguments.len() => {
-                    let arguments = this.resolve_all(arguments, names)?;
-                    Ok(Form::Applied(def, this.field_types(def, &arguments, names.prefix.clone())?))
-                }
-                Form::Struct(def) => {
-                    let expected = counted(def.generics.len(), "type argument");
-                    this.fail(
-                        Code::ARGUMENT_COUNT,
-                        format!("`{name}` takes {expected}, but is given {}", arguments.len()),
-                    )
-                }
-                _ => this.fail(Code::TYPE_MISMATCH, format!("`{name}` takes no type arguments")),
-            },
+            TypeKind::Applied(name, arguments) => this.applied_type(name, arguments, names),
             TypeKind::Tensor { dtype, dims } => {
                 let dtype = match this.at(dtype.span, |this| this.named_type(&dtype.name, names))? {
                     Form::Tensor(dtype, _) => dtype,
@@ -92,6 +89,34 @@ impl<'a> Lowerer<'a> {
         Ok(Ty { form, span: ty.span })
     }
 
+    fn applied_type(
+        &mut self,
+        name: &'a str,
+        arguments: &'a [ast::Type],
+        names: &mut Names<'a>,
+    ) -> Lowered<'a, Form<'a>> {
+        let form = self.named_type(name, names)?;
+        let count = match &form {
+            Form::Struct(def) => def.generics.len(),
+            Form::Enum(ty, given) if given.is_empty() => ty.def.generics.len(),
+            _ => return self.fail(Code::TYPE_MISMATCH, format!("`{name}` takes no type arguments")),
+        };
+        if count != arguments.len() {
+            let message =
+                format!("`{name}` takes {}, but is given {}", counted(count, "type argument"), arguments.len());
+            return self.fail(Code::ARGUMENT_COUNT, message);
+        }
+        let arguments = self.resolve_all(arguments, names)?;
+        Ok(match form {
+            Form::Struct(def) => Form::Applied(def, self.field_types(def, &arguments, names.prefix.clone())?),
+            Form::Enum(ty, _) => {
+                let payload = |variant| self.payload_type(&ty, variant, &arguments, &names.prefix);
+                Form::Enum(ty.clone(), (0..ty.tags.len()).map(payload).collect::<Result<_, _>>()?)
+            }
+            other => other,
+        })
+    }
+
     pub fn resolve_all(
         &mut self,
         types: impl IntoIterator<Item = &'a ast::Type>,
@@ -113,6 +138,9 @@ impl<'a> Lowerer<'a> {
             (Some(Definition::Item(ast::Item { kind: ItemKind::Struct(ast), .. }, file)), _) => {
                 Ok(Form::Struct(Def { ast, file }))
             }
+            (Some(Definition::Item(ast::Item { kind: ItemKind::Enum(ast), .. }, file)), _) => {
+                Ok(Form::Enum(self.enum_type(Def { ast, file })?, Vec::new()))
+            }
             (Some(Definition::Item(ast::Item { kind: ItemKind::Alias(alias), .. }, file)), _) => {
                 let outer = std::mem::replace(&mut names.file, file);
                 let aliased = self.resolve(&alias.ty, names);
@@ -123,6 +151,10 @@ impl<'a> Lowerer<'a> {
             _ if name == "unit" => Ok(Form::Tuple(Vec::new())),
             _ if name == "_" => Ok(Form::Any),
             _ if name == "Tensor" || name == "tensor" => Ok(Form::AnyTensor),
+            _ if ["string", "str", "String"].contains(&name) => Ok(Form::Text),
+            _ if let Some((ast::Item { kind: ItemKind::Enum(ast), .. }, file)) = library::prelude(name, false) => {
+                Ok(Form::Enum(self.enum_type(Def { ast, file })?, Vec::new()))
+            }
             _ if UNSUPPORTED_TYPES.contains(&name) => self.fail_with_hint(
                 Code::UNSUPPORTED,
                 format!("the type `{name}` is not supported"),
@@ -200,43 +232,25 @@ impl<'a> Lowerer<'a> {
         arguments: &[Ty<'a>],
         prefix: String,
     ) -> Lowered<'a, Vec<Ty<'a>>> {
-        self.check_distinct(def.ast.fields.iter().map(|(name, _)| name))?;
-        let arguments = arguments.iter().cloned().chain(std::iter::repeat_with(Ty::any)).map(Rc::new);
-        let generics = def.ast.generics.iter().map(|generic| &*generic.name).zip(arguments).collect();
-        let mut names = Names { file: def.file, prefix, generics, ..Names::default() };
-        self.resolve_all(def.ast.fields.iter().map(|(_, ty)| ty), &mut names)
+        self.resolve_fields(&def.ast.fields, Names::of_item(def.file, &def.ast.generics, arguments, prefix))
     }
 
-    /// A value of a type, made of tensors that are not in the IR. What the type leaves open is unknown.
-    pub fn template(&mut self, ty: &Ty<'a>, path: &str) -> Lowered<'a> {
-        let made = self.at(ty.span, |this| match &ty.form {
-            Form::Tensor(dtype, shape) => {
-                let shape = shape.iter().map(|size| size.clone().unwrap_or_else(|| this.placeholder("?")));
-                Ok(Tensor::described(*dtype, shape.collect(), ty.span).into())
-            }
-            Form::Tuple(parts) => {
-                let parts =
-                    parts.iter().enumerate().map(|(index, part)| this.template(part, &format!("{path}.{index}")));
-                parts.collect::<Result<_, _>>().map(Val::tuple)
-            }
-            Form::Struct(def) | Form::Applied(def, _) => {
-                if path.len() > 4096 {
-                    return this
-                        .fail(Code::LIMIT, format!("`{}` contains itself, or is nested too deep", def.name.name));
-                }
-                let fields = match &ty.form {
-                    Form::Applied(_, fields) => fields.clone(),
-                    _ => this.field_types(*def, &[], format!("{path}."))?,
-                };
-                let fields = def.ast.fields.iter().zip(&fields);
-                let items = fields.map(|((name, _), ty)| this.template(ty, &format!("{path}.{}", name.name)));
-                Ok(Val::group(Kind::Struct(*def), items.collect::<Result<_, Stop>>()?))
-            }
-            Form::Array(element, Some(Size::Const(length))) => {
-                Ok(Val::group(Kind::Array, vec![this.template(element, path)?; MAX_WEIGHT.min(*length as usize)]))
-            }
-            _ => Ok(Val::Unknown),
-        })?;
-        self.bounded(made)
+    /// The fields of a variant as a tuple. Each variant has names of its own.
+    pub fn payload_type(
+        &mut self,
+        ty: &EnumType<'a>,
+        variant: usize,
+        arguments: &[Ty<'a>],
+        prefix: &str,
+    ) -> Lowered<'a, Ty<'a>> {
+        let ast::Variant { name, fields, .. } = ty.variant(variant);
+        let prefix = if prefix.is_empty() { String::new() } else { format!("{prefix}{}.", name.name) };
+        let names = Names::of_item(ty.def.file, &ty.def.ast.generics, arguments, prefix);
+        Ok(Ty { form: Form::Tuple(self.resolve_fields(fields, names)?), span: name.span })
+    }
+
+    fn resolve_fields(&mut self, fields: &'a [(Ident, ast::Type)], mut names: Names<'a>) -> Lowered<'a, Vec<Ty<'a>>> {
+        self.check_distinct(fields.iter().map(|(name, _)| name))?;
+        self.resolve_all(fields.iter().map(|(_, ty)| ty), &mut names)
     }
 }

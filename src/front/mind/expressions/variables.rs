@@ -3,11 +3,9 @@
 use super::frame::{Binding, Slot, Variable};
 use super::lowerer::Lowerer;
 use crate::front::mind::source::def::Def;
-use crate::front::mind::tensors::emitter::Located;
-use crate::front::mind::values::outcome::Lowered;
 use crate::front::mind::values::ty::Ty;
-use crate::front::mind::values::value::{Callee, Closure, Kind, Tensor, Val};
-use crate::syntax::ast::{self, Pattern};
+use crate::front::mind::values::value::{Callee, Closure, Tensor, Val};
+use crate::syntax::ast;
 use indexmap::{IndexMap, IndexSet};
 use std::rc::Rc;
 
@@ -38,33 +36,6 @@ impl<'a> Lowerer<'a> {
             });
         }
         self.frame.put(slot, value);
-    }
-
-    /// Declares the names of a pattern. After an error they are all there, but unknown.
-    pub fn bind(&mut self, pattern: &'a Pattern, value: Val<'a>) -> Lowered<'a, ()> {
-        self.observe(pattern.span(), &value);
-        let (parts, span) = match pattern {
-            Pattern::Name(ident) if ident.name == "_" => return Ok(()),
-            Pattern::Name(ident) => {
-                self.declare(&ident.name, value, None);
-                return Ok(());
-            }
-            Pattern::Tuple(parts, span) => (parts, *span),
-            other => {
-                return self.at(other.span(), |this| {
-                    this.fail(crate::diagnostics::Code::UNSUPPORTED, "this pattern is not supported")
-                });
-            }
-        };
-        match value.as_group() {
-            Some(group) if group.kind == Kind::Tuple && group.items.len() == parts.len() => {
-                parts.iter().zip(&group.items).try_for_each(|(part, item)| self.bind(part, item.clone()))
-            }
-            _ => {
-                parts.iter().try_for_each(|part| self.bind(part, Val::Unknown))?;
-                self.at(span, |this| this.expected(&format!("a tuple of {}", parts.len()), &value))
-            }
-        }
     }
 
     pub fn variable(&mut self, slot: Slot) -> Val<'a> {

@@ -115,10 +115,13 @@ impl<'a> Lowerer<'a> {
             return if required { self.at(span, |this| this.fail(Code::CANNOT_INFER, message)) } else { Ok(None) };
         }
         let id = self.reserve_function()?;
-        let result = self.draft(id, &def.name.name, |this| this.run_root(&function, &templates, names, true))?;
-        if result
-            .contains(&|part| matches!(part, Val::Text(_) | Val::Type(_) | Val::None) || part.as_function().is_some())
-        {
+        let result =
+            self.draft(id, &def.name.name, |this| match this.run_root(&function, &templates, names, true) {
+                Err(Stop::Exit(_)) => Ok(Val::unit()),
+                result => this.with_all_variants(&result?),
+            })?;
+        let is_constant = |part: &Val| matches!(part, Val::Type(_) | Val::None) || part.as_texts().is_some();
+        if result.contains(&is_constant) || result.has_function() {
             let message = format!("`{}` cannot be an entry, because it returns more than tensors", def.name.name);
             return if required { self.fail(Code::TYPE_MISMATCH, message) } else { Ok(None) };
         }
@@ -175,6 +178,10 @@ impl<'a> Lowerer<'a> {
             checked.push(Tensor { value, ..x });
         }
         let args = declared.with_leaves(&mut checked.into_iter()).as_group().expect("it is a tuple").items.clone();
+        for (position, arg) in args.iter().enumerate().filter(|(_, arg)| is_entry && arg.contains(&Val::is_tagged)) {
+            let always = self.known_flag(true);
+            self.at(closure.def.params[position].pattern.span(), |this| this.check_tags(arg, &always))?;
+        }
         let invocation = Invocation { closure: closure.clone(), captures: captures.to_vec(), args, names };
         self.calls.push((closure.def, Span::NONE));
         let result = self.run(invocation, |_, _| Ok(()));
@@ -196,7 +203,11 @@ impl<'a> Lowerer<'a> {
                     this.template(&Ty { form: Form::Struct(Def { ast, file: FileIndex::ROOT }), span: name.span }, "")
                 }
                 ItemKind::Alias(alias) => this.resolve(&alias.ty, &mut Names::default()).map(|_| Val::Unknown),
-                ItemKind::Enum(_) | ItemKind::Import { .. } | ItemKind::LibraryImport(_) => Ok(Val::Unknown),
+                ItemKind::Enum(ast) => {
+                    let form = Form::Enum(this.enum_type(Def { ast, file: FileIndex::ROOT })?, Vec::new());
+                    this.template(&Ty { form, span: name.span }, "")
+                }
+                ItemKind::Import { .. } | ItemKind::LibraryImport(_) => Ok(Val::Unknown),
             })?;
         }
         let mut done = 0;

@@ -17,6 +17,17 @@ fn flatten(value: &Val, path: String, into: &mut Vec<(String, Tensor)>) {
     if let Val::Tensor(x) = value {
         return into.push((path, x.clone()));
     }
+    let below = |step: &str| if path.is_empty() { step.to_owned() } else { format!("{path}.{step}") };
+    if let Some(own) = value.as_enum() {
+        into.push((if own.ty.is_plain { path.clone() } else { below("tag") }, own.tag.clone()));
+        for &variant in own.payloads.keys() {
+            let ast::Variant { name, fields, .. } = own.ty.variant(variant);
+            for ((field, _), item) in fields.iter().zip(own.fields(variant)) {
+                flatten(item, below(&format!("{}.{}", name.name, field.name)), into);
+            }
+        }
+        return;
+    }
     let Some(group) = value.as_group() else { return };
     for (position, item) in group.items.iter().enumerate() {
         let step = if let Kind::Struct(def) = &group.kind {
@@ -24,7 +35,7 @@ fn flatten(value: &Val, path: String, into: &mut Vec<(String, Tensor)>) {
         } else {
             position.to_string()
         };
-        flatten(item, if path.is_empty() { step } else { format!("{path}.{step}") }, into);
+        flatten(item, below(&step), into);
     }
 }
 
@@ -34,7 +45,9 @@ fn flatten_result(value: &Val, qualify: bool, into: &mut Vec<(String, Tensor)>) 
         Some(group) if group.kind == Kind::Tuple => {
             group.items.iter().for_each(|item| flatten_result(item, qualify, into))
         }
-        Some(_) if !qualify => flatten(value, String::new(), into),
+        Some(group) if !qualify && !(group.kind.has_tag() && group.items.len() == 1) => {
+            flatten(value, String::new(), into)
+        }
         _ => flatten(value, format!("out{}", into.len()), into),
     }
 }

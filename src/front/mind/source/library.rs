@@ -26,6 +26,7 @@ pub const SOURCES: &[(&str, &str)] = files![
     "prelude/functions",
     "prelude/layers",
     "prelude/linear_algebra",
+    "prelude/options",
     "prelude/quantized",
     "prelude/random",
     "prelude/reductions",

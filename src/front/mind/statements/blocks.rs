@@ -1,7 +1,7 @@
 //! Blocks, `let` and `if`.
 
 use crate::diagnostics::{Code, Span};
-use crate::front::mind::expressions::frame::Binding;
+use crate::front::mind::expressions::frame::{Binding, CONSTANT};
 use crate::front::mind::expressions::lowerer::Lowerer;
 use crate::front::mind::source::def::Def;
 use crate::front::mind::source::library;
@@ -57,13 +57,13 @@ impl<'a> Lowerer<'a> {
                 let new = self.expr(value)?;
                 self.at(target.span.to(value.span), |this| this.assign_to(target, *op, new))
             }
-            Statement::LetElse { .. } => self.fail(Code::UNSUPPORTED, "`let` with `else` is not supported"),
+            Statement::LetElse { pattern, value, otherwise } => self.let_else(pattern, value, otherwise),
             Statement::Expr(expr) => self.effect(expr).map(drop),
             Statement::Item(item) => {
                 let span = match &item.kind {
                     ItemKind::Const(ast::Const { name, ty, value }) => {
                         let (value, _) = self.annotated(ty.as_ref(), value)?;
-                        self.frame.add(&name.name, value, Binding::Fixed("a constant"));
+                        self.frame.add(&name.name, value, Binding::Fixed(CONSTANT));
                         return Ok(());
                     }
                     ItemKind::Import { span, .. } => *span,
@@ -86,7 +86,8 @@ impl<'a> Lowerer<'a> {
     fn effect(&mut self, expr: &'a Expr) -> Lowered<'a> {
         recover(self.at(expr.span, |this| match &expr.kind {
             ExprKind::If(condition, then, otherwise) => this.if_expr(condition, then, otherwise.as_ref(), false),
-            ExprKind::Const(control) if matches!(control.kind, ExprKind::If(..)) => this.const_if(control, false),
+            ExprKind::Const(control) if !matches!(control.kind, ExprKind::For(..)) => this.const_if(control, false),
+            ExprKind::Match(test) => this.match_expr(test, false),
             ExprKind::Block(block) => this.block(block, false),
             _ => this.expr(expr),
         }))?;
@@ -95,7 +96,11 @@ impl<'a> Lowerer<'a> {
 
     /// Only the arm that is taken is lowered, so the other need not fit the types at hand.
     pub fn const_if(&mut self, control: &'a Expr, used: bool) -> Lowered<'a> {
-        let ExprKind::If(condition, then, otherwise) = &control.kind else { return self.expr(control) };
+        let (condition, then, otherwise) = match &control.kind {
+            ExprKind::If(condition, then, otherwise) => (condition, then, otherwise),
+            ExprKind::Match(test) => return self.const_match(test, used),
+            _ => return self.expr(control),
+        };
         let outer = std::mem::replace(&mut self.frame.in_const_condition, true);
         let value = self.expr(condition);
         self.frame.in_const_condition = outer;

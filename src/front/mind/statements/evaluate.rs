@@ -46,7 +46,7 @@ impl<'a> Lowerer<'a> {
             ExprKind::Closure(ast) => Ok(self.closure(Def { ast, file: self.frame.file }, false)),
             ExprKind::Block(block) => self.block(block, true),
             ExprKind::If(condition, then, otherwise) => self.if_expr(condition, then, otherwise.as_ref(), true),
-            ExprKind::Match(_) => self.fail(Code::UNSUPPORTED, "`match` expressions are not supported"),
+            ExprKind::Match(test) => self.match_expr(test, true),
             ExprKind::While(condition, body) => self.while_loop(condition, body),
             ExprKind::For(pattern, iterable, body) => self.for_loop(pattern, iterable, body),
             ExprKind::Const(control) => match &control.kind {

@@ -1,10 +1,11 @@
 //! Loops. A counted loop that runs to its end is a `for`; any other is a `while`.
 
 use crate::diagnostics::Code;
-use crate::front::mind::expressions::frame::{Arm, Binding, Slot};
+use crate::front::mind::expressions::frame::{Arm, Binding, Changes, Slot};
 use crate::front::mind::expressions::lowerer::Lowerer;
 use crate::front::mind::source::scan;
 use crate::front::mind::tensors::emitter::Located;
+use crate::front::mind::tensors::tags::Filling;
 use crate::front::mind::values::dtypes::TypeVar;
 use crate::front::mind::values::outcome::{Ending, Lowered, Stop, Way};
 use crate::front::mind::values::value::{Kind, Tensor, Val};
@@ -81,10 +82,10 @@ impl<'a> Lowerer<'a> {
         let slots = scan::assigned_names(body).into_iter().filter_map(|name| self.frame.slot(name));
         let slots: BTreeSet<_> =
             slots.filter(|&slot| matches!(self.frame.variables[slot].binding, Binding::Local(_))).collect();
-        let first_inner = self.body.builder.next_value();
+        let mut first_inner = self.body.builder.next_value();
         let Lap { arm: Arm { mut region, ending, .. }, index, carried, unchanged } = loop {
             let errors = self.diagnostics.len();
-            match self.lap(header, &slots, body)? {
+            match self.lap(header, &slots, body, &mut first_inner)? {
                 Some(lap) => break lap,
                 None => self.take_back_errors(errors),
             }
@@ -118,10 +119,33 @@ impl<'a> Lowerer<'a> {
         self.resume(ending)
     }
 
-    /// Lowers the body on the assumption that extents stay as they are. `None` when it is seen to be wrong.
-    fn lap(&mut self, header: &Header<'a>, slots: &BTreeSet<Slot>, body: &'a Block) -> Lowered<'a, Option<Lap<'a>>> {
+    /// Makes the variables hold the variants that a lap has given them. False if they already do.
+    fn widen_before_loop(&mut self, changes: &Changes<'a>, first_inner: Value) -> Lowered<'a, bool> {
+        let mut widened = false;
+        for (&slot, last) in changes {
+            let first = self.frame.variables[slot].value.clone();
+            if first.lacks(last) {
+                let value = self.widen(&first, last, Filling::Zeros(first_inner));
+                // Otherwise a state machine would take a lap for each of its states.
+                let value = self.with_unit_variants(&value);
+                let value = self.bounded(value)?;
+                self.assign(slot, value);
+                widened = true;
+            }
+        }
+        Ok(widened)
+    }
+
+    /// Lowers the body on the assumption that extents and variants stay as they are. `None` when it is seen to be wrong.
+    fn lap(
+        &mut self,
+        header: &Header<'a>,
+        slots: &BTreeSet<Slot>,
+        body: &'a Block,
+        first_inner: &mut Value,
+    ) -> Lowered<'a, Option<Lap<'a>>> {
         let (mut index, mut params, mut entered) = (None, Vec::new(), Vec::new());
-        let arm = self.arm(|this| {
+        let mut arm = self.arm(|this| {
             for &slot in slots {
                 let value = this.frame.variables[slot].value.clone().map(&mut |x| {
                     let fixed = |axis| !this.frame.varying.contains(&(body.span, params.len(), axis));
@@ -141,10 +165,19 @@ impl<'a> Lowerer<'a> {
             }
             this.loop_body(body)
         })?;
+        if self.widen_before_loop(&arm.changes, *first_inner)? {
+            self.frame.varying.retain(|(span, ..)| *span != body.span);
+            *first_inner = self.body.builder.next_value();
+            return Ok(None);
+        }
         let (mut params, mut carried, mut settled) = (params.into_iter(), Vec::new(), true);
         let mut unchanged = FxHashMap::default();
         for (slot, entered) in slots.iter().zip(&entered) {
-            let pairs = match self.zip(entered, &arm.changes[slot], true) {
+            let (mut last, filling) = (arm.changes[slot].clone(), Filling::Zeros(self.body.builder.next_value()));
+            if last.lacks(entered) {
+                last = self.within(&mut arm.region, |this| this.widen(&last, entered, filling));
+            }
+            let pairs = match self.zip(entered, &last, true) {
                 Err(Stop::Failed) => entered.leaves().into_iter().map(|x| (x.clone(), x)).collect(),
                 pairs => pairs?,
             };

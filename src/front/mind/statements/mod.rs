@@ -4,4 +4,5 @@ pub mod assignment;
 pub mod blocks;
 pub mod evaluate;
 pub mod loops;
+pub mod matches;
 pub mod unrolling;

@@ -63,6 +63,13 @@ impl<'a> Emitter<'a> {
             (Form::Applied(def, fields), _, Some((Kind::Struct(own), items))) if def == own => {
                 items.iter().zip(fields).try_for_each(|(item, field)| self.match_form(item, field, mode, equations))
             }
+            (Form::Text, ..) if value.as_texts().is_some() => Ok(()),
+            (Form::Enum(ty, _), Val::None, _) if ty.none().is_some() => Ok(()),
+            (Form::Enum(ty, payloads), _, Some((Kind::Enum(own), items))) if *ty == own.ty => {
+                let held = own.held.iter().zip(&items[1..]);
+                let mut typed = held.filter_map(|(&variant, item)| Some((item, payloads.get(variant)?)));
+                typed.try_for_each(|(item, payload)| self.match_form(item, payload, mode, equations))
+            }
             (Form::Tuple(parts), _, Some((Kind::Tuple, items))) if parts.len() == items.len() => {
                 items.iter().zip(parts).try_for_each(|(item, part)| self.match_form(item, part, mode, equations))
             }
@@ -98,6 +105,8 @@ impl<'a> Emitter<'a> {
             Form::Tensor(dtype, shape) => self.describe_tensor(*dtype, &shape.iter().map(shown).collect::<Vec<_>>()),
             Form::Tuple(parts) => describe_kind(&Kind::Tuple, parts.len()),
             Form::Struct(def) | Form::Applied(def, _) => describe_kind(&Kind::Struct(*def), 0),
+            Form::Enum(ty, _) => format!("`{}`", ty.name()),
+            Form::Text => "a string".to_owned(),
             Form::Array(element, length) => format!("an array of {} of {}", shown(length), self.describe_type(element)),
             Form::Function(params, _) => format!("a function of {}", counted(params.len(), "argument")),
         }
@@ -173,6 +182,16 @@ impl<'a> Emitter<'a> {
             (Form::Tuple(parts) | Form::Applied(_, parts), Val::Group(group)) => {
                 let items = group.items.iter().zip(parts).map(|(item, part)| self.coerce(item, part, solution, mode));
                 Ok(Val::group(group.kind.clone(), items.collect::<Result<_, _>>()?))
+            }
+            (Form::Enum(ty, payloads), _) if let Some(mut own) = self.as_variant_of(value, ty) => {
+                for (&variant, payload) in own.payloads.iter_mut().filter(|_| !payloads.is_empty()) {
+                    *payload = self.coerce(payload, &payloads[variant], solution, mode)?;
+                }
+                let says_more = |payload: &Ty<'a>| !payload.contains(&|form| *form == Form::Any);
+                if !payloads.is_empty() && (own.declared.is_empty() || payloads.iter().all(says_more)) {
+                    own.declared = payloads.iter().map(Ty::erased).collect();
+                }
+                Ok(own.into())
             }
             (Form::Array(element, length), Val::Group(group)) => {
                 if length.as_ref().is_some_and(|length| self.solved(length, solution) != Some(length_of(&group.items)))

@@ -24,6 +24,8 @@ const FUEL_PER_BYTE: usize = 16;
 /// It knows no variables and evaluates no source.
 pub struct Emitter<'a> {
     pub diagnostics: Vec<Diagnostic>,
+    /// They may repeat.
+    pub warnings: Vec<Diagnostic>,
     pub dtypes: DTypes,
     pub body: Body<'a>,
     /// Given to new instructions and errors.
@@ -42,6 +44,7 @@ impl<'a> Emitter<'a> {
     pub fn new(source_bytes: usize) -> Emitter<'a> {
         Emitter {
             diagnostics: Vec::new(),
+            warnings: Vec::new(),
             dtypes: DTypes::default(),
             body: Body::new("", false),
             span: Span::NONE,
@@ -57,7 +60,7 @@ impl<'a> Emitter<'a> {
         self.fuel = self.fuel.saturating_sub(work);
     }
 
-    fn check_limits(&mut self) -> Lowered<'a, ()> {
+    pub fn check_limits(&mut self) -> Lowered<'a, ()> {
         self.spend(1);
         if self.fuel == 0 {
             Err(self.exceed("the program grows too large as its functions, loops and types are expanded"))

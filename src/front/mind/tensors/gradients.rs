@@ -18,7 +18,10 @@ impl<'a> Emitter<'a> {
     pub fn check_differentiable(&mut self, value: &Val<'a>) -> Lowered<'a, ()> {
         let what = match (value, value.as_data()) {
             (Val::Unknown, _) => return Err(Stop::Failed),
-            (_, Some(group)) => return group.items.iter().try_for_each(|item| self.check_differentiable(item)),
+            (_, Some(group)) => {
+                let mut untagged = group.items.iter().skip(group.kind.has_tag().into());
+                return untagged.try_for_each(|item| self.check_differentiable(item));
+            }
             (Val::Tensor(x), _) if self.dtypes.restrict(x.dtype, DType::is_float) => return Ok(()),
             _ => self.describe(value),
         };
@@ -45,8 +48,9 @@ impl<'a> Emitter<'a> {
     }
 
     pub fn pull_back(&mut self, outputs: &[Tensor], cotangents: &[Tensor], targets: &Val<'a>) -> Val<'a> {
-        let args = outputs.iter().chain(cotangents).chain(&targets.leaves()).map(|x| x.value).collect();
-        self.give_like(Op::Backward { outputs: outputs.len() }, args, Vec::new(), targets)
+        let args = outputs.iter().chain(cotangents).chain(&targets.numbers()).map(|x| x.value).collect();
+        let op = Op::Backward { outputs: outputs.len() };
+        targets.with_numbers(self.give_like(op, args, Vec::new(), &targets.without_tags()).leaves())
     }
 
     pub fn perturb(&mut self, x: &Tensor, dx: &Tensor) -> Tensor {
@@ -55,9 +59,10 @@ impl<'a> Emitter<'a> {
 
     pub fn push_forward(&mut self, value: &Val<'a>, targets: &Val<'a>) -> Lowered<'a> {
         self.check_differentiable(value)?;
-        let outputs = value.leaves();
-        let args = outputs.iter().chain(&targets.leaves()).map(|x| x.value).collect();
-        Ok(self.give_like(Op::Tangents { outputs: outputs.len() }, args, Vec::new(), value))
+        let outputs = value.numbers();
+        let args = outputs.iter().chain(&targets.numbers()).map(|x| x.value).collect();
+        let op = Op::Tangents { outputs: outputs.len() };
+        Ok(value.with_numbers(self.give_like(op, args, Vec::new(), &value.without_tags()).leaves()))
     }
 
     /// Adds an op whose results are like the leaves of a value.

@@ -19,3 +19,4 @@ pub mod picks;
 pub mod products;
 pub mod slices;
 pub mod subscripts;
+pub mod tags;

@@ -8,10 +8,30 @@ use crate::ir::{Symbolic, show_shape};
 use std::rc::Rc;
 
 impl<'a> Emitter<'a> {
+    /// Requires what [`Emitter::match_exactly`] does, and the same variants too, as a tangent must have.
+    pub fn match_tangent(&mut self, value: &Val<'a>, like: &Val<'a>) -> Lowered<'a> {
+        let value = self.with_variants_of(value, like)?;
+        if !like.contains(&Val::is_tagged) {
+            return self.match_exactly(&value, like);
+        }
+        self.zip(like, &value, false)?;
+        let numbers = self.match_exactly(&value.without_tags(), &like.without_tags())?;
+        Ok(value.with_numbers(numbers.leaves()))
+    }
+
     /// Requires a value to have the type of another in every detail, as the elements of an array must.
+    /// The payloads of enums may differ in their extents.
     pub fn match_exactly(&mut self, value: &Val<'a>, like: &Val<'a>) -> Lowered<'a> {
         if value.has_unknown() || like.has_unknown() {
             return Err(Stop::Failed);
+        }
+        if like.contains(&Val::is_tagged) || value.contains(&Val::is_tagged) {
+            self.zip(like, value, false)?;
+            let Some((own, model)) = value.as_data().zip(like.as_data()).filter(|(own, _)| !own.kind.has_tag()) else {
+                return Ok(value.clone());
+            };
+            let items = own.items.iter().zip(&model.items).map(|(item, like)| self.match_exactly(item, like));
+            return Ok(Val::group(own.kind.clone(), items.collect::<Result<_, _>>()?));
         }
         let mut leaves = Vec::new();
         for (model, x) in self.zip(like, value, false)? {
@@ -26,9 +46,12 @@ impl<'a> Emitter<'a> {
     }
 
     /// Pairs the leaves of two values of the same structure, element types and ranks.
-    /// `at_run_time` says that a condition picks between the two.
+    /// `at_run_time` says that a condition picks between the two. Of enums, only what both hold is paired.
     pub fn zip(&mut self, a: &Val<'a>, b: &Val<'a>, at_run_time: bool) -> Lowered<'a, Vec<(Tensor, Tensor)>> {
         self.spend(1);
+        if let Some(pairs) = self.zip_tagged(a, b, at_run_time) {
+            return pairs;
+        }
         match (a, b, a.as_data().zip(b.as_data())) {
             (Val::Unknown, ..) | (_, Val::Unknown, _) => Err(Stop::Failed),
             (Val::Tensor(x), Val::Tensor(y), _) if self.dtypes.unify(x.dtype, y.dtype) => {
@@ -56,6 +79,30 @@ impl<'a> Emitter<'a> {
                 self.expected(&expected, b)
             }
         }
+    }
+
+    fn zip_tagged(
+        &mut self,
+        a: &Val<'a>,
+        b: &Val<'a>,
+        at_run_time: bool,
+    ) -> Option<Lowered<'a, Vec<(Tensor, Tensor)>>> {
+        let parts: Vec<(Val<'a>, Val<'a>)> = match (a.as_enum(), b.as_enum()) {
+            (Some(x), Some(y)) if x.ty == y.ty => {
+                let both = |(variant, own)| Some((own, y.payloads.get(&variant)?.clone()));
+                let payloads = x.payloads.into_iter().filter_map(both);
+                [(x.tag.into(), y.tag.clone().into())].into_iter().chain(payloads).collect()
+            }
+            (Some(x), None) | (None, Some(x)) if matches!(a, Val::None) || matches!(b, Val::None) => {
+                x.ty.none().map(|_| Vec::new())?
+            }
+            _ => {
+                let ((_, x), (_, y)) = a.as_texts().zip(b.as_texts())?;
+                x.zip(y).map(|(x, y)| (x.clone().into(), y.clone().into())).into_iter().collect()
+            }
+        };
+        let pairs = parts.iter().map(|(a, b)| self.zip(a, b, at_run_time));
+        Some(pairs.collect::<Result<Vec<_>, _>>().map(|pairs| pairs.concat()))
     }
 }
 

@@ -1,10 +1,12 @@
 //! Types with their names resolved.
 
 use super::dtypes::TypeVar;
+use super::enum_type::EnumType;
 use crate::diagnostics::Span;
 use crate::front::mind::source::def::Def;
 use crate::ir::{PartialShape, Size};
 use crate::syntax::ast;
+use std::rc::Rc;
 
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub struct Ty<'a> {
@@ -23,6 +25,9 @@ pub enum Form<'a> {
     Struct(Def<'a, ast::Struct>),
     /// A generic struct with its arguments given, by the types that its fields then have.
     Applied(Def<'a, ast::Struct>, Vec<Ty<'a>>),
+    /// With a tuple for the payload of each variant, if type arguments are given.
+    Enum(Rc<EnumType<'a>>, Vec<Ty<'a>>),
+    Text,
     Array(Box<Ty<'a>>, Option<Size>),
     Function(Vec<Ty<'a>>, Box<Ty<'a>>),
 }
@@ -53,6 +58,7 @@ impl<'a> Ty<'a> {
             }
             Form::Tuple(parts) => Form::Tuple(all(parts)),
             Form::Applied(def, fields) => Form::Applied(*def, all(fields)),
+            Form::Enum(ty, payloads) => Form::Enum(ty.clone(), all(payloads)),
             Form::Array(element, length) => Form::Array(
                 Box::new(element.keeping(keep)),
                 length.clone().filter(|length| length.constant().is_some()),
@@ -66,7 +72,9 @@ impl<'a> Ty<'a> {
     pub fn contains(&self, test: &impl Fn(&Form<'a>) -> bool) -> bool {
         test(&self.form)
             || match &self.form {
-                Form::Tuple(parts) | Form::Applied(_, parts) => parts.iter().any(|part| part.contains(test)),
+                Form::Tuple(parts) | Form::Applied(_, parts) | Form::Enum(_, parts) => {
+                    parts.iter().any(|part| part.contains(test))
+                }
                 Form::Array(element, _) => element.contains(test),
                 _ => false,
             }

@@ -1,6 +1,7 @@
 //! What an expression stands for while it is lowered. Only tensors reach the IR.
 
 use super::dtypes::TypeVar;
+use super::enum_type::EnumType;
 use super::ty::{Form, Ty};
 use crate::diagnostics::Span;
 use crate::front::mind::source::def::Def;
@@ -22,7 +23,7 @@ pub enum Val<'a> {
 
 pub type Tensor = Shaped<TypeVar>;
 
-/// A tuple, an array, a struct, or a function with what it has captured.
+/// A tuple, an array, a struct, an enum, or a function with what it has captured.
 pub struct Group<'a> {
     pub kind: Kind<'a>,
     pub items: Vec<Val<'a>>,
@@ -36,7 +37,26 @@ pub enum Kind<'a> {
     Tuple,
     Array,
     Struct(Def<'a, ast::Struct>),
+    /// The items are the tag, and then a tuple for each variant that is held.
+    Enum(Rc<Variants<'a>>),
+    /// One of these strings, which are in order. The item is its tag.
+    Texts(Rc<[&'a str]>),
     Function(Callee<'a>),
+}
+
+impl Kind<'_> {
+    pub fn has_tag(&self) -> bool {
+        matches!(self, Kind::Enum(_) | Kind::Texts(_))
+    }
+}
+
+#[derive(PartialEq, Eq, Hash)]
+pub struct Variants<'a> {
+    pub ty: Rc<EnumType<'a>>,
+    /// Those that the value may be, in order.
+    pub held: Vec<usize>,
+    /// The payloads of all variants, if an annotation has given the type arguments.
+    pub declared: Rc<[Ty<'a>]>,
 }
 
 #[derive(Clone, PartialEq, Eq, Hash)]
@@ -46,6 +66,8 @@ pub enum Callee<'a> {
     /// By its name.
     Builtin(&'static str),
     Foreign(usize, FuncId),
+    /// Makes a tuple variant. The item is the type of its enum.
+    Variant(usize),
     /// The item is the function that is differentiated.
     Derivative(Derivative, Asked),
     /// The items are the functions that the transform was given.
@@ -137,7 +159,7 @@ impl<'a> Val<'a> {
         if let Kind::Function(callee) = &group.kind { Some((callee, &group.items)) } else { None }
     }
 
-    /// A tuple, an array or a struct.
+    /// A group that is no function.
     pub fn as_data(&self) -> Option<&Group<'a>> {
         self.as_group().filter(|group| !matches!(group.kind, Kind::Function(_)))
     }
@@ -212,6 +234,8 @@ impl<'a> Ty<'a> {
             (Val::Tensor(x), _) => return Ty { form: Form::Tensor(x.dtype, partial(&x.shape)), span: x.origin },
             (_, Some(group)) => match (&group.kind, group.items.first()) {
                 (Kind::Struct(def), _) => Form::Struct(*def),
+                (Kind::Enum(variants), _) => Form::Enum(variants.ty.clone(), variants.declared.to_vec()),
+                (Kind::Texts(_), _) => Form::Text,
                 (Kind::Array, Some(first)) => Form::Array(Box::new(Ty::of(first)), Some(length_of(&group.items))),
                 _ => Form::Tuple(group.items.iter().map(Ty::of).collect()),
             },
@@ -231,6 +255,8 @@ pub fn describe_kind(kind: &Kind, length: usize) -> String {
         Kind::Tuple => format!("a tuple of {length}"),
         Kind::Array => format!("an array of {length}"),
         Kind::Struct(def) => format!("`{}`", def.name.name),
+        Kind::Enum(variants) => format!("`{}`", variants.ty.name()),
+        Kind::Texts(_) => "a string that is chosen at run time".to_owned(),
         Kind::Function(_) => "a function".to_owned(),
     }
 }
