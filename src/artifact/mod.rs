@@ -2,6 +2,7 @@
 //!
 //! Every module that is read goes through `ir::verify`, and reading takes time and memory in proportion to the file.
 
+mod core;
 mod dot;
 pub mod elf;
 mod evidence;

@@ -4,7 +4,7 @@ use super::evidence::{Evidence, TraceHash};
 use super::reference::{self, legacy};
 use super::seal::{Coverage, Place};
 use super::wire::{Parsed, Reader, error_at};
-use super::{elf, mic1, mic3, panels, text};
+use super::{core, elf, mic1, mic3, panels, text};
 use crate::diagnostics::{Code, Diagnostic, Sources, Span};
 use crate::ir::{self, IRModule};
 use bytes::Bytes;
@@ -59,7 +59,7 @@ pub fn is_artifact(name: &str, bytes: &[u8]) -> bool {
     if extension == "mind" || extension == "mim" {
         return false;
     }
-    let starts: [&[u8]; 4] = [b"mic@", b"mind.entry ", b"mind.func ", b"%0 = mind."];
+    let starts: [&[u8]; 4] = [b"mic@", b"mind.entry ", b"mind.func ", b"%"];
     EXTENSIONS.iter().any(|&known| extension == known)
         || is_binary(bytes)
         || starts.iter().any(|start| first_line(bytes).starts_with(start))
@@ -189,6 +189,8 @@ fn open_text(sources: &mut Sources, name: &str, bytes: &[u8]) -> Parsed<Artifact
             "mic@1",
             if matches!(lines.peek(), None | Some("F")) { mic1::read(lines) } else { reference::read_listing(lines) },
         )
+    } else if let Some(module) = core::read(file, source) {
+        ("Core IR text", module)
     } else {
         ("IR text", text::parse(file, source))
     };
