@@ -130,6 +130,7 @@ pub enum TypeKind {
     Tuple(Vec<Type>),
     Array(Box<Type>, Box<Expr>),
     Function(Vec<Type>, Box<Type>),
+    Pointer(Box<Type>),
 }
 
 #[derive(Clone, Debug)]
@@ -267,6 +268,8 @@ pub enum ExprKind {
     For(Pattern, Box<Iterable>, Block),
     /// `const if`, `const match` or `const for`, which run at compile time.
     Const(Box<Expr>),
+    /// The body of a function that is only declared, under `#[extern("C")]`.
+    Extern,
     Break,
     Continue,
     Return(Option<Box<Expr>>),
@@ -277,6 +280,8 @@ pub enum ExprKind {
 pub enum Iterable {
     /// `start..end`. `a..=b` is `a..b + 1`.
     Range(Expr, Expr),
+    /// `(start..end).rev()`.
+    Reversed(Expr, Expr),
     Elements(Expr),
 }
 

@@ -29,6 +29,9 @@ impl Parser<'_> {
         if self.at_const_control() && self.eat("const") {
             return self.primary().map(at_compile_time);
         }
+        if self.at("fn") {
+            return self.function_expr();
+        }
         let word = self.word();
         if !["true", "false", "break", "continue", "return", "assert", "if", "while", "for"].contains(&word) {
             return self.expected("an expression");
@@ -72,14 +75,43 @@ impl Parser<'_> {
     }
 
     fn iterable(&mut self) -> Parsed<Iterable> {
-        let first = self.condition()?;
+        if !self.at_range_in_parentheses() {
+            return self.inside(Context::Condition, Self::range_or_elements);
+        }
+        self.advance();
+        let range = self.inside(Context::Group, Self::range_or_elements)?;
+        self.expect(")")?;
+        match range {
+            Iterable::Range(start, end) if self.eat(".") => {
+                ["rev", "(", ")"].into_iter().try_for_each(|word| self.expect(word))?;
+                Ok(Iterable::Reversed(start, end))
+            }
+            range => Ok(range),
+        }
+    }
+
+    fn at_range_in_parentheses(&self) -> bool {
+        let mut depth = 0usize;
+        let mut inside = (0..).map(|ahead| self.peek(ahead).kind).map_while(|kind| {
+            match kind {
+                Kind::OpenParen | Kind::OpenBracket | Kind::OpenBrace => depth += 1,
+                Kind::CloseParen | Kind::CloseBracket | Kind::CloseBrace => depth -= 1,
+                _ => {}
+            }
+            (depth > 0 && kind != Kind::End).then_some((kind, depth))
+        });
+        self.at("(") && inside.any(|token| matches!(token, (Kind::DotDot | Kind::DotDotEqual, 1)))
+    }
+
+    fn range_or_elements(&mut self) -> Parsed<Iterable> {
+        let first = self.expr()?;
         if self.eat("..") {
-            return Ok(Iterable::Range(first, self.condition()?));
+            return Ok(Iterable::Range(first, self.expr()?));
         }
         if !self.eat("..=") {
             return Ok(Iterable::Elements(first));
         }
-        let last = self.condition()?;
+        let last = self.expr()?;
         let (span, one) = (last.span, Expr { kind: ExprKind::Int(1), span: last.span });
         Ok(Iterable::Range(first, Expr { kind: ExprKind::Binary(Box::new(last), vec![(BinaryOp::Add, one)]), span }))
     }

@@ -2,9 +2,10 @@
 
 use super::BUILT_IN_MODULES;
 use super::ast::{
-    Alias, Attribute, Const, Enum, File, Function, Ident, Item, ItemKind, Param, Statement, Struct, Style, Type,
-    Variant,
+    Alias, Attribute, Const, Enum, Expr, ExprKind, File, Function, Ident, Item, ItemKind, Param, Statement, Struct,
+    Style, Type, Variant,
 };
+use super::control::block_of;
 use super::lexer::Kind;
 use super::marks::Role;
 use super::parser::{Parsed, Parser};
@@ -58,6 +59,7 @@ impl Parser<'_> {
         let word_follows = matches!(next.kind, Kind::Ident | Kind::Text | Kind::Keyword) && !next.starts_line;
         match self.word() {
             "const" => !self.at_const_control(),
+            "fn" if next.kind == Kind::OpenParen => false,
             "fn" | "pub" | "struct" | "import" => true,
             _ if !word_follows || self.source(next.span) == "as" => false,
             word => ["type", "use", "enum"].contains(&word) || UNSUPPORTED_ITEMS.iter().any(|(item, _)| *item == word),
@@ -79,7 +81,8 @@ impl Parser<'_> {
             return self.unsupported(feature);
         }
         let kind = if self.eat("fn") {
-            ItemKind::Function(self.function()?)
+            let name = self.ident("the name of a function")?;
+            ItemKind::Function(self.function(name, attributes.iter().any(|attribute| attribute.name == "extern"))?)
         } else if self.eat("struct") {
             ItemKind::Struct(self.structure()?)
         } else if self.eat("enum") {
@@ -133,8 +136,13 @@ impl Parser<'_> {
         self.kind() == Kind::Colon && self.peek(1).kind == Kind::Colon && self.eat(":") && self.eat(":")
     }
 
-    fn function(&mut self) -> Parsed<Function> {
-        let name = self.ident("the name of a function")?;
+    /// `fn(x: f32) -> f32 { ... }`.
+    pub fn function_expr(&mut self) -> Parsed<ExprKind> {
+        let name = Ident { name: "closure".to_owned(), span: self.advance() };
+        Ok(ExprKind::Closure(Box::new(self.function(name, false)?)))
+    }
+
+    fn function(&mut self, name: Ident, is_extern: bool) -> Parsed<Function> {
         let generics = self.generics()?;
         self.expect("(")?;
         let params = self.list(")", |parser| {
@@ -143,7 +151,10 @@ impl Parser<'_> {
             let ty = Some(parser.ty()?);
             Ok(Param { pattern, ty, default: parser.eat("=").then(|| parser.expr()).transpose()? })
         })?;
-        Ok(Function { name, generics, params, result: self.type_after("->")?, body: self.nested(Self::block)? })
+        let result = self.type_after("->")?;
+        let declared = || block_of(Expr { kind: ExprKind::Extern, span: name.span });
+        let body = if is_extern && !self.at("{") { declared() } else { self.nested(Self::block)? };
+        Ok(Function { name, generics, params, result, body })
     }
 
     fn generics(&mut self) -> Parsed<Vec<Ident>> {

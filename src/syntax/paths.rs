@@ -2,7 +2,11 @@
 
 use super::ast::{Expr, ExprKind, Ident};
 use super::lexer::Kind;
+use super::marks::Role;
 use super::parser::{Context, Parsed, Parser};
+use crate::diagnostics::Diagnostic;
+
+const DEVICE: [Kind; 3] = [Kind::OpenParen, Kind::Ident, Kind::CloseParen];
 
 /// The steps of a path as one name.
 pub fn joined(steps: &[Ident]) -> Ident {
@@ -24,6 +28,14 @@ impl Parser<'_> {
             word @ ("region" | "unsafe") if self.opens_braces(1) => {
                 return self.unsupported(&format!("`{word}` blocks"));
             }
+            "parallel" if self.source(self.peek(1).span) == "for" && !self.peek(1).starts_line => {
+                let keyword = self.advance();
+                self.mark(Role::Keyword, keyword);
+                return self.keyword_expr();
+            }
+            "on" if [1, 2, 3].map(|ahead| self.peek(ahead).kind) == DEVICE && self.opens_braces(4) => {
+                return self.placed_block();
+            }
             "loop" if self.opens_braces(1) => {
                 let forever = Expr { kind: ExprKind::Bool(true), span: self.advance() };
                 return Ok(ExprKind::While(Box::new(forever), self.block()?));
@@ -44,6 +56,16 @@ impl Parser<'_> {
             return self.struct_literal(joined(&steps));
         }
         Ok(path_expr(steps).kind)
+    }
+
+    /// `on(device) { ... }`.
+    fn placed_block(&mut self) -> Parsed<ExprKind> {
+        let device = self.peek(2).span;
+        if !self.source(device).starts_with("cpu") {
+            self.warn(Diagnostic::warning(device, "this block runs on the CPU, as all code does"));
+        }
+        self.position += 1 + DEVICE.len();
+        self.block().map(ExprKind::Block)
     }
 
     /// Whether a token is a `{` that belongs to the name before it.

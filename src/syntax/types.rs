@@ -44,8 +44,12 @@ impl Parser<'_> {
                 parser.expect("]").map(|()| TypeKind::Array(Box::new(element), Box::new(length)))
             });
         }
-        if self.at("&") || self.at("*") {
-            return self.unsupported("references and pointers");
+        if self.eat("*") {
+            let _ = self.eat("const") || self.eat("mut");
+            return Ok(TypeKind::Pointer(Box::new(self.ty()?)));
+        }
+        if self.at("&") {
+            return self.unsupported("references");
         }
         let follows_as = self.source(self.previous().span) == "as";
         let mut name = self.ident("a type")?.name;
@@ -53,8 +57,9 @@ impl Parser<'_> {
             self.advance();
             name = format!("{name}.{}", self.ident("a type")?.name);
         }
-        match &*name {
+        match name.strip_prefix("tensor.").filter(|&name| name == "Tensor").unwrap_or(&name) {
             "Tensor" | "tensor" if self.at("<") || (self.at("[") && !self.at_line_break()) => self.tensor_type(),
+            "Tensor" => Ok(TypeKind::Named("Tensor".to_owned())),
             // After `as`, a `<` is a comparison.
             _ if !follows_as && self.eat("<") => {
                 let mut arguments = vec![self.ty()?];

@@ -34,6 +34,27 @@ fn enum_derivatives() {
 }
 
 #[test]
+fn spellings() {
+    passes("spellings");
+    let shown = Folder::with_program("debug([[1.5]]); debug(Some(1))").mindc(&["run", "case.mind", "--backend=interp"]);
+    assert_eq!(shown.succeeds(), "f32 [1, 1] [[1.5]]\nSome(1)\n");
+}
+
+#[test]
+fn raw_memory_is_checked_but_not_compiled() {
+    let declared = "#[extern(\"C\")]\nfn root(x: f64) -> f64;\nfn first(p: *f32) { from_ptr(p, [1]) }\n";
+    for (item, expected) in [
+        ("fn main() { root(2.0) }", ["E1102", "case.mind:4:", "a call of an `extern` function"]),
+        ("fn main() { first([1.0].as_ptr()) }", ["E1102", "case.mind:4:", "`as_ptr` can be checked"]),
+        ("fn main(p: *f32) {}", ["E1102", "case.mind:4:", "takes a pointer"]),
+        ("fn unused() { root(true) }", ["E2001", "case.mind:4:", "expected `f64`"]),
+        ("fn unused(p: *i32) { first(p) }", ["E2001", "case.mind:4:", "a pointer to `f32`"]),
+    ] {
+        Folder::with_program(&format!("{declared}{item}")).mindc(&["check", "case.mind"]).fails_with(&expected);
+    }
+}
+
+#[test]
 fn functions() {
     passes("functions");
 }

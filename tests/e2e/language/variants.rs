@@ -50,7 +50,7 @@ fn an_entry_has_a_tag_and_every_payload() {
             let payloads = ["--input=s.Circle.0=9", "--input=s.Rect.w=1", "--input=s.Rect.h=2"];
             folder.mindc(&[&["run", "case.mind", "--backend", backend, mode, tag][..], &payloads].concat())
         };
-        let expected = "tag = 1\nCircle.0 = 3.0\nRect.w = 0.0\nRect.h = 0.0\n";
+        let expected = "1\n3.0\n0.0\n0.0\n";
         assert_eq!(run("--input=mode=2", "--input=s.tag=2").succeeds(), expected);
         run("--input=mode=0", "--input=s.tag=2").fails_with(&["E6001", "0 is the tag of no variant of `Mode`"]);
         run("--input=mode=1", "--input=s.tag=3").fails_with(&["E6001", "3 is the tag of no variant of `Shape`"]);

@@ -25,14 +25,17 @@ fn derivative<'a>(host: &mut dyn Host<'a>, args: &Arguments<'a>) -> Lowered<'a> 
     };
     let function = args.function(host, 0)?;
     let aux = args.optional(host, 2, |e, value| e.as_flag(value, "`aux`"))?.unwrap_or(false);
-    // No position is a float, so this is `grad(f, x)`.
-    if let Some(x) = args.given(1).filter(|arg| arg.name.is_none())
-        && x.value.leaves().iter().any(|leaf| host.likely_dtype(leaf.dtype).is_float())
-    {
-        return call_derivative(host, kind, &Asked { wrt: default, aux }, &function, vec![x.clone()]);
+    if let Some(x) = point(host, args) {
+        return call_derivative(host, kind, &Asked { wrt: default, aux }, &function, vec![x]);
     }
     let wrt = positions(host, args)?.unwrap_or(default);
     Ok(Val::function(Callee::Derivative(kind, Asked { wrt, aux }), vec![function]))
+}
+
+/// The second argument, if it is the `x` of `grad(f, x)`. No position is a float.
+pub fn point<'a>(e: &mut Emitter<'a>, args: &Arguments<'a>) -> Option<Arg<'a>> {
+    let x = args.given(1).filter(|arg| arg.name.is_none())?;
+    x.value.leaves().iter().any(|leaf| e.likely_dtype(leaf.dtype).is_float()).then(|| x.clone())
 }
 
 /// The second argument, as `wrt`.

@@ -13,6 +13,7 @@ mod jacobians;
 mod lines;
 mod panics;
 mod pick;
+pub mod pointers;
 mod print;
 mod products;
 mod reduce;
@@ -32,6 +33,7 @@ const TABLES: &[&[Builtin]] = &[
     lines::BUILTINS,
     panics::BUILTINS,
     pick::BUILTINS,
+    pointers::BUILTINS,
     print::BUILTINS,
     products::BUILTINS,
     reduce::BUILTINS,

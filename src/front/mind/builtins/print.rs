@@ -5,6 +5,7 @@ use super::builtin::builtins;
 use crate::front::mind::tensors::emitter::{Emitter, Located};
 use crate::front::mind::values::enums::text_tag;
 use crate::front::mind::values::outcome::Lowered;
+use crate::front::mind::values::ty::Form;
 use crate::front::mind::values::value::{Kind, Tensor, Val};
 use crate::ir::{Op, Region, Symbolic, Value};
 use crate::syntax::ast::{Ident, Style, Type, Variant};
@@ -62,6 +63,12 @@ pub fn write<'a>(e: &mut Emitter<'a>, value: &Val<'a>, line: &mut Line) -> Lower
     }
     match (value, value.as_data()) {
         (Val::Text(text), _) => line.rest += text,
+        (Val::Type(ty), _) if let Form::Tensor(dtype, _) = ty.form => {
+            // What is printed must stay true, so no later use may change it.
+            let settled = e.dtypes.resolve(dtype);
+            e.dtypes.unify(dtype, settled.into());
+            line.rest += settled.name();
+        }
         (Val::None, _) => line.rest += "None",
         (Val::Tensor(x), _) => {
             line.text.push(std::mem::take(&mut line.rest));

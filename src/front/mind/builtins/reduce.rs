@@ -71,7 +71,9 @@ fn arg_extreme<'a>(e: &mut Emitter<'a>, args: &Arguments<'a>) -> Lowered<'a, Ten
         &shape,
     );
     let reduced = if flat { (0..whole.rank()).collect() } else { vec![axis] };
-    Ok(if keepdims { e.unsqueeze(&positions, reduced) } else { positions })
+    let positions = if keepdims { e.unsqueeze(&positions, reduced) } else { positions };
+    e.body.positions.insert(positions.value);
+    Ok(positions)
 }
 
 fn softmax<'a>(e: &mut Emitter<'a>, args: &Arguments<'a>) -> Lowered<'a, Tensor> {

@@ -9,14 +9,14 @@ use crate::front::mind::values::outcome::{Lowered, Stop};
 use crate::front::mind::values::value::{Callee, Transform, Val, Wrt};
 
 builtins! {
-    "jvp" | "vmap" | "checkpoint": ("f") => transformed,
+    "jvp": ("f"; "x", "v") => jvp,
+    "vmap" | "checkpoint": ("f") => transformed,
     "custom_vjp": ("f", "rule") => transformed,
     "jacobian" | "hessian": ("f"; "wrt") => jacobian,
 }
 
 fn transformed<'a>(e: &mut Emitter<'a>, args: &Arguments<'a>) -> Lowered<'a> {
     let transform = match args.name {
-        "jvp" => Transform::Jvp,
         "vmap" => Transform::Vmap,
         "checkpoint" => Transform::Checkpoint,
         _ => Transform::CustomVjp,
@@ -25,10 +25,18 @@ fn transformed<'a>(e: &mut Emitter<'a>, args: &Arguments<'a>) -> Lowered<'a> {
     Ok(Val::function(Callee::Transformed(transform), functions.collect::<Result<_, _>>()?))
 }
 
-fn jacobian<'a>(e: &mut Emitter<'a>, args: &Arguments<'a>) -> Lowered<'a> {
-    let (function, wrt) = (args.function(e, 0)?, derivatives::positions(e, args)?.unwrap_or(Wrt::One(0)));
+fn jvp<'a>(host: &mut dyn Host<'a>, args: &Arguments<'a>) -> Lowered<'a> {
+    let function = Val::function(Callee::Transformed(Transform::Jvp), vec![args.function(host, 0)?]);
+    let at = Vec::from_iter(args.starting_at(1).map(|arg| Arg::positional(arg.value.clone(), arg.span)));
+    if at.is_empty() { Ok(function) } else { host.call(&function, at) }
+}
+
+fn jacobian<'a>(host: &mut dyn Host<'a>, args: &Arguments<'a>) -> Lowered<'a> {
+    let (function, point) = (args.function(host, 0)?, derivatives::point(host, args));
+    let wrt = if point.is_some() { None } else { derivatives::positions(host, args)? }.unwrap_or(Wrt::One(0));
     let once = |function| Val::function(Callee::Transformed(Transform::Jacobian(wrt.clone())), vec![function]);
-    Ok(if args.name == "hessian" { once(once(function)) } else { once(function) })
+    let derivative = if args.name == "hessian" { once(once(function)) } else { once(function) };
+    point.map_or(Ok(derivative.clone()), |x| host.call(&derivative, vec![x]))
 }
 
 pub fn call_transformed<'a>(

@@ -2,7 +2,7 @@
 
 use super::lowerer::Lowerer;
 use super::structs::find_field;
-use crate::diagnostics::Code;
+use crate::diagnostics::{Code, Span};
 use crate::front::mind::builtins;
 use crate::front::mind::builtins::builtin::Host;
 use crate::front::mind::builtins::derivatives::{call_derivative, call_pullback};
@@ -18,6 +18,9 @@ use crate::front::mind::values::value::{Callee, Closure, Kind, Val};
 use crate::ir::{DType, FuncId};
 use crate::syntax::ast::{self, Expr, ExprKind, TypeKind};
 use std::rc::Rc;
+use std::sync::LazyLock;
+
+static DTYPE: LazyLock<ast::Ident> = LazyLock::new(|| ast::Ident { name: "dtype".to_owned(), span: Span::NONE });
 
 impl<'a> Lowerer<'a> {
     pub fn call_expr(&mut self, callee: &'a Expr, written: &'a [ast::Argument]) -> Lowered<'a> {
@@ -75,6 +78,10 @@ impl<'a> Lowerer<'a> {
             }
             Callee::Foreign(module, id) => this.call_foreign(*module, *id, &args),
             Callee::Variant(variant) => this.call_variant(*variant, &items[0], &args),
+            Callee::WithDtype => {
+                let dtype = Arg { name: Some(&DTYPE), ..Arg::positional(items[1].clone(), this.span) };
+                this.call(&items[0], args.into_iter().chain([dtype]).collect())
+            }
             Callee::Derivative(kind, asked) => call_derivative(this, *kind, asked, &items[0], args),
             Callee::Pullback(asked) => call_pullback(this, asked, items, &args),
             Callee::Transformed(transform) => call_transformed(this, transform, items, args),

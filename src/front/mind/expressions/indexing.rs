@@ -2,10 +2,11 @@
 
 use super::lowerer::Lowerer;
 use crate::diagnostics::{Code, Span};
+use crate::front::mind::tensors::arrangement::Arg;
 use crate::front::mind::tensors::emitter::Located;
 use crate::front::mind::tensors::subscripts::{Change, Place, Written, write_part};
 use crate::front::mind::values::outcome::Lowered;
-use crate::front::mind::values::value::{Kind, Val, length_of};
+use crate::front::mind::values::value::{Callee, Kind, Val, length_of};
 use crate::ir::{Compare, Size, Symbolic};
 use crate::syntax::ast::{Expr, ExprKind, Index, UnaryOp};
 
@@ -15,6 +16,9 @@ type Rewrite<'r, 'a> = &'r mut dyn FnMut(&mut Lowerer<'a>, &Val<'a>) -> Lowered<
 impl<'a> Lowerer<'a> {
     pub fn index_expr(&mut self, base: &'a Expr, indices: &'a [Index]) -> Lowered<'a> {
         let value = self.expr(base)?;
+        if value.as_function().is_some() {
+            return self.with_dtype(value, indices);
+        }
         let subscripts = self.subscripts(indices)?;
         if let (ExprKind::Field(_, field), Val::Tensor(list), [Written::At(place, _)]) =
             (&base.kind, &value, &subscripts[..])
@@ -28,6 +32,22 @@ impl<'a> Lowerer<'a> {
             return Ok(self.size_value(&shape[axis]).into());
         }
         self.select(&value, &subscripts)
+    }
+
+    /// The reference compiler's `f[f32]`, and its `f[f32, shape]` for `f[f32](shape)`.
+    fn with_dtype(&mut self, function: Val<'a>, indices: &'a [Index]) -> Lowered<'a> {
+        let mut args = Vec::new();
+        for index in indices {
+            let Index::At(expr) = index else {
+                return self.expected("a tensor, or an array with one index", &function);
+            };
+            args.push(Arg::positional(self.expr(expr)?, expr.span));
+        }
+        if !matches!(args.first(), Some(Arg { value: Val::Type(_), .. })) {
+            return self.expected("a tensor, or an array with one index", &function);
+        }
+        let typed = Val::function(Callee::WithDtype, vec![function, args.remove(0).value]);
+        if args.is_empty() { Ok(typed) } else { self.call(&typed, args) }
     }
 
     pub fn subscripts(&mut self, indices: &'a [Index]) -> Lowered<'a, Vec<Written>> {

@@ -1,7 +1,8 @@
 //! Values that stand for a type.
 
 use super::lowerer::Lowerer;
-use crate::diagnostics::Code;
+use crate::diagnostics::{Code, Span};
+use crate::front::mind::builtins::pointers::raw_memory;
 use crate::front::mind::tensors::emitter::{Located, MAX_WEIGHT};
 use crate::front::mind::values::dtypes::TypeVar;
 use crate::front::mind::values::enums::Enum;
@@ -53,6 +54,7 @@ impl<'a> Lowerer<'a> {
                 let tag = Tensor::described(TypeVar::I64, Vec::new(), ty.span);
                 Ok(Enum { ty: own.clone(), tag, payloads, declared: given.iter().map(Ty::erased).collect() }.into())
             }
+            Form::Pointer(target) => Ok(Val::group(Kind::Pointer(target.clone()), Vec::new())),
             Form::Array(element, Some(Size::Const(length))) => {
                 Ok(Val::group(Kind::Array, vec![this.template(element, path)?; MAX_WEIGHT.min(*length as usize)]))
             }
@@ -66,6 +68,16 @@ impl<'a> Lowerer<'a> {
             return Ok(());
         }
         self.fail(Code::LIMIT, format!("`{name}` contains itself, or is nested too deep"))
+    }
+
+    /// Stands for what the function of C would return.
+    pub fn extern_result(&mut self) -> Lowered<'a> {
+        let call = self.calls.last().map(|(_, span)| *span).filter(|span| *span != Span::NONE).unwrap_or(self.span);
+        self.body.refusal.get_or_insert(raw_memory(call, "a call of an `extern` function"));
+        let declared = self.frame.result.clone().filter(|ty| ty.form != Form::Any);
+        let template = declared.map_or(Ok(Val::unit()), |ty| self.template(&ty, ""))?;
+        let before = self.body.builder.next_value();
+        Ok(self.zeros_like(&template, before))
     }
 
     /// Zeros for the payload of a variant that a value does not hold.

@@ -19,7 +19,7 @@ use std::rc::Rc;
 /// How many variables of one name are looked through for a dimension.
 const MAX_SHADOWED: usize = 64;
 /// Scalar types of other languages, and of the reference compiler.
-const UNSUPPORTED_TYPES: &[&str] = &["usize", "isize", "char"];
+const UNSUPPORTED_TYPES: &[&str] = &["i128", "u128", "char"];
 /// What the names in the types of one signature, struct or annotation mean.
 #[derive(Clone, Default)]
 pub struct Names<'a> {
@@ -82,6 +82,7 @@ impl<'a> Lowerer<'a> {
                     _ => Form::Array(Box::new(element), length),
                 })
             }
+            TypeKind::Pointer(target) => Ok(Form::Pointer(Rc::new(this.resolve(target, names)?))),
             TypeKind::Function(params, result) => {
                 Ok(Form::Function(this.resolve_all(params, names)?, Box::new(this.resolve(result, names)?)))
             }
@@ -148,6 +149,7 @@ impl<'a> Lowerer<'a> {
                 aliased.map(|ty| ty.form)
             }
             (_, Some(dtype)) => Ok(Form::Tensor(dtype.into(), Vec::new())),
+            _ if name == "usize" || name == "isize" => Ok(Ty::scalar(DType::I64.into()).form),
             _ if name == "unit" => Ok(Form::Tuple(Vec::new())),
             _ if name == "_" => Ok(Form::Any),
             _ if name == "Tensor" || name == "tensor" => Ok(Form::AnyTensor),

@@ -2,6 +2,7 @@
 
 use super::signature::{entry_signature, param_path};
 use crate::diagnostics::{Code, Diagnostic, Span, list};
+use crate::front::mind::builtins::pointers::raw_memory;
 use crate::front::mind::expressions::invocation::Invocation;
 use crate::front::mind::expressions::lowerer::Lowerer;
 use crate::front::mind::expressions::types::Names;
@@ -14,7 +15,7 @@ use crate::front::mind::tensors::conform::Mode;
 use crate::front::mind::tensors::emitter::Located;
 use crate::front::mind::values::outcome::{Lowered, Stop};
 use crate::front::mind::values::ty::{Form, Ty};
-use crate::front::mind::values::value::{Callee, Tensor, Val};
+use crate::front::mind::values::value::{Callee, Kind, Tensor, Val};
 use crate::ir::{FuncId, Size, Symbolic, partial};
 use crate::syntax::ast::{self, ItemKind};
 use indexmap::IndexSet;
@@ -109,6 +110,11 @@ impl<'a> Lowerer<'a> {
     fn entry(&mut self, def: Function<'a>, required: bool) -> Lowered<'a, Option<FuncId>> {
         let function = Val::top_level(def);
         let (templates, names) = self.param_templates(&function)?;
+        let is_pointer = |part: &Val| part.as_group().is_some_and(|group| matches!(group.kind, Kind::Pointer(_)));
+        if let Some(position) = templates.iter().position(|template| template.contains(&is_pointer)) {
+            let error = raw_memory(def.params[position].pattern.span(), "an entry that takes a pointer");
+            return if required { Err(self.report(error)) } else { Ok(None) };
+        }
         let open = templates.iter().position(Val::has_unknown).map(|position| def.params[position].pattern.span());
         if let Some(span) = open.or(def.generics.first().map(|generic| generic.span)) {
             let message = format!("`{}` cannot be an entry, because only a call would fix this type", def.name.name);

@@ -15,7 +15,8 @@ impl<'a> Lowerer<'a> {
     pub fn finish(&mut self, entries: &[FuncId]) -> Option<IRModule> {
         let drafts = std::mem::take(&mut self.drafts).into_iter().map(|draft| match draft? {
             Draft::Lowered { mut body, results, signature } => {
-                let notes = (std::mem::take(&mut body.seed_uses), std::mem::take(&mut body.watches));
+                let notes =
+                    (std::mem::take(&mut body.seed_uses), std::mem::take(&mut body.watches), body.refusal.take());
                 Some((notes, self.settle(*body, results, signature)))
             }
             Draft::Imported(mut function) => {
@@ -31,8 +32,12 @@ impl<'a> Lowerer<'a> {
         let mut reached: IndexSet<_> = entries.iter().copied().collect();
         let (mut uses, mut seed_uses, mut watches) = (FxHashMap::default(), Vec::new(), FxHashMap::default());
         while let Some(&id) = reached.get_index(module.functions.len()) {
-            let ((own_seed_uses, own_watches), mut function) =
+            let ((own_seed_uses, own_watches, refusal), mut function) =
                 functions[id.index()].take().expect("what an entry reaches has been lowered");
+            if let Some(refusal) = refusal {
+                self.diagnostics.push(refusal);
+                return None;
+            }
             function.body.walk_mut(&mut |inst| {
                 if let Some(callee) = inst.op.function_mut() {
                     *callee = FuncId(reached.insert_full(*callee).0 as u32);

@@ -5,8 +5,8 @@ use crate::syntax::ast::{Attribute, File, ItemKind};
 use rustc_hash::FxHashSet;
 
 pub const TEST: &str = "test";
-/// The last two are hints to the reference compiler, which change no result.
-const KNOWN: [&str; 3] = [TEST, "collapse", "repr"];
+/// `extern` lets a function go without a body. The rest are for the reference compiler, and change no result.
+const KNOWN: [&str; 6] = [TEST, "extern", "collapse", "repr", "export", "unsafe"];
 
 pub fn check(file: &File) -> Vec<Diagnostic> {
     let functions = file.items.iter().filter(|item| matches!(item.kind, ItemKind::Function(_)));

@@ -33,6 +33,7 @@ pub const SOURCES: &[(&str, &str)] = files![
     "prelude/spellings",
     "support",
     "support/factorisations",
+    "vec",
 ];
 
 /// The public items of these files are in scope everywhere.

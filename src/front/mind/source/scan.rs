@@ -82,6 +82,7 @@ impl<'a, F: FnMut(Node<'a>)> Walker<F> {
                 self.ty(element);
                 self.expr(length);
             }
+            TypeKind::Pointer(target) => self.ty(target),
             TypeKind::Function(params, result) => self.types(params.iter().chain([&**result])),
         }
     }
@@ -94,7 +95,7 @@ impl<'a, F: FnMut(Node<'a>)> Walker<F> {
         use ExprKind::*;
         self.0(Node::Expr(expr));
         match &expr.kind {
-            Int(_) | Float(_) | Bool(_) | Text(_) | Name(_) | AnyExtent | Break | Continue => {}
+            Int(_) | Float(_) | Bool(_) | Text(_) | Name(_) | AnyExtent | Extern | Break | Continue => {}
             Tuple(parts) | List(parts) => self.exprs(parts),
             Repeat(element, count) => self.exprs([&**element, count]),
             Struct { fields, base, .. } => self.exprs(fields.iter().map(|(_, value)| value).chain(base.as_deref())),
@@ -127,7 +128,7 @@ impl<'a, F: FnMut(Node<'a>)> Walker<F> {
             }
             For(_, iterable, body) => {
                 match &**iterable {
-                    Iterable::Range(start, end) => self.exprs([start, end]),
+                    Iterable::Range(start, end) | Iterable::Reversed(start, end) => self.exprs([start, end]),
                     Iterable::Elements(elements) => self.expr(elements),
                 }
                 self.block(body);

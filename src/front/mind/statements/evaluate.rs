@@ -53,6 +53,7 @@ impl<'a> Lowerer<'a> {
                 ExprKind::For(pattern, iterable, body) => self.const_for(pattern, iterable, body),
                 _ => self.const_if(control, true),
             },
+            ExprKind::Extern => self.extern_result(),
             ExprKind::Break => self.leave_loop(Way::Break, "break"),
             ExprKind::Continue => self.leave_loop(Way::Continue, "continue"),
             ExprKind::Return(None) => self.return_value(&Val::unit()),

@@ -22,6 +22,8 @@ enum Header<'a> {
 /// What a counted loop binds its pattern to.
 enum Element {
     Index(TypeVar),
+    /// It counts down from this, by what the loop has counted up.
+    Countdown(TypeVar, Size),
     Row(Tensor),
     Unknown,
 }
@@ -53,7 +55,13 @@ impl<'a> Lowerer<'a> {
 
     pub fn for_loop(&mut self, pattern: &'a Pattern, iterable: &'a Iterable, body: &'a Block) -> Lowered<'a> {
         let range = match iterable {
-            Iterable::Range(start, end) => self.range(start, end),
+            Iterable::Range(start, end) => {
+                self.range(start, end).map(|(start, end, dtype)| (start, end, Element::Index(dtype)))
+            }
+            Iterable::Reversed(start, end) => self.range(start, end).map(|(start, end, dtype)| {
+                let last = end.minus(&Size::ONE);
+                (start, end, Element::Countdown(dtype, last))
+            }),
             Iterable::Elements(expr) => match self.expr(expr)? {
                 Val::Tensor(x) if x.rank() > 0 => Ok((Size::ZERO, x.shape[0].clone(), Element::Row(x))),
                 Val::Group(group) if matches!(group.kind, Kind::Array | Kind::Tuple) => {
@@ -69,12 +77,12 @@ impl<'a> Lowerer<'a> {
         self.build_loop(&Header::Counted { pattern, start, end, element }, body)
     }
 
-    fn range(&mut self, start: &'a Expr, end: &'a Expr) -> Lowered<'a, (Size, Size, Element)> {
+    fn range(&mut self, start: &'a Expr, end: &'a Expr) -> Lowered<'a, (Size, Size, TypeVar)> {
         let bounds = self.exprs([start, end])?;
         self.at(start.span.to(end.span), |this| {
             let (first, last) = (this.as_tensor(&bounds[0])?, this.as_tensor(&bounds[1])?);
             this.same_dtype(&first, &last, "..")?;
-            Ok((this.as_size(&bounds[0])?, this.as_size(&bounds[1])?, Element::Index(first.dtype)))
+            Ok((this.as_size(&bounds[0])?, this.as_size(&bounds[1])?, first.dtype))
         })
     }
 
@@ -199,6 +207,10 @@ impl<'a> Lowerer<'a> {
         match element {
             Element::Index(dtype) => {
                 let index = self.size_value(&position);
+                Ok(self.cast(&index, *dtype).into())
+            }
+            Element::Countdown(dtype, last) => {
+                let index = self.size_value(&last.minus(&position.minus(start)));
                 Ok(self.cast(&index, *dtype).into())
             }
             Element::Row(x) => self.row(x, &position).map(Val::Tensor),

@@ -12,7 +12,7 @@ impl<'a> Lowerer<'a> {
     pub fn const_for(&mut self, pattern: &'a Pattern, iterable: &'a Iterable, body: &'a Block) -> Lowered<'a> {
         const WHAT: &str = "the range of a `const for`";
         let (start, end, rows) = match iterable {
-            Iterable::Range(start, end) => {
+            Iterable::Range(start, end) | Iterable::Reversed(start, end) => {
                 let bounds = self.exprs([start, end])?;
                 (self.as_constant(&bounds[0], WHAT)?, self.as_constant(&bounds[1], WHAT)?, None)
             }
@@ -31,7 +31,10 @@ impl<'a> Lowerer<'a> {
             Some(x) => self.row(x, &Size::Const(position)).map(Val::Tensor),
             None => Ok(self.size_value(&Size::Const(position)).into()),
         };
-        let items: Vec<_> = (start..end).map(item).collect::<Result<_, _>>()?;
+        let mut items: Vec<_> = (start..end).map(item).collect::<Result<_, _>>()?;
+        if let Iterable::Reversed(..) = iterable {
+            items.reverse();
+        }
         self.unroll(pattern, &items, body)
     }
 

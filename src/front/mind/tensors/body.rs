@@ -1,5 +1,6 @@
 //! The function being built. Its element types are variables until the whole program has been seen.
 
+use crate::diagnostics::Diagnostic;
 use crate::front::mind::source::def::Def;
 use crate::front::mind::values::dtypes::TypeVar;
 use crate::front::mind::values::numbers::Literal;
@@ -7,7 +8,7 @@ use crate::front::mind::values::value::Val;
 use crate::ir::{Builder, Function, Region, Signature, Value};
 use crate::passes::SeedUse;
 use crate::syntax::ast;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 /// The value of an integer with more factors than this is not tracked.
 pub const MAX_KNOWN_WEIGHT: usize = 12;
@@ -33,6 +34,10 @@ pub struct Body<'a> {
     pub watches: FxHashMap<Value, &'a str>,
     /// Values that stand for one of two others: the first if they are `f32`. In the order of definition.
     pub precision_choices: Vec<(Value, [Value; 2])>,
+    /// The results of `argmax` and `argmin`.
+    pub positions: FxHashSet<Value>,
+    /// An error if an entry reaches this function, which could be checked but cannot be compiled.
+    pub refusal: Option<Diagnostic>,
     /// Whether the call that it is lowered for is inside a branch or a loop.
     called_conditionally: bool,
 }
@@ -58,6 +63,8 @@ impl<'a> Body<'a> {
             seed_uses: FxHashMap::default(),
             watches: FxHashMap::default(),
             precision_choices: Vec::new(),
+            positions: FxHashSet::default(),
+            refusal: None,
             called_conditionally,
         }
     }

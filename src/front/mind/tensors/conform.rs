@@ -3,10 +3,11 @@
 use super::emitter::{Emitter, Located};
 use super::errors::counted;
 use crate::diagnostics::{Code, Diagnostic, Span};
+use crate::front::mind::values::dtypes::TypeVar;
 use crate::front::mind::values::outcome::{Lowered, Stop};
 use crate::front::mind::values::ty::{Form, Ty};
 use crate::front::mind::values::value::{Callee, Kind, Tensor, Val, describe_kind, length_of};
-use crate::ir::{Size, Symbol, Symbolic};
+use crate::ir::{DType, Size, Symbol, Symbolic};
 use rustc_hash::FxHashMap;
 use std::rc::Rc;
 
@@ -63,6 +64,7 @@ impl<'a> Emitter<'a> {
             (Form::Applied(def, fields), _, Some((Kind::Struct(own), items))) if def == own => {
                 items.iter().zip(fields).try_for_each(|(item, field)| self.match_form(item, field, mode, equations))
             }
+            (Form::Pointer(target), _, Some((Kind::Pointer(own), _))) if self.is_same_target(target, own) => Ok(()),
             (Form::Text, ..) if value.as_texts().is_some() => Ok(()),
             (Form::Enum(ty, _), Val::None, _) if ty.none().is_some() => Ok(()),
             (Form::Enum(ty, payloads), _, Some((Kind::Enum(own), items))) if *ty == own.ty => {
@@ -77,7 +79,9 @@ impl<'a> Emitter<'a> {
                 equations.extend(length.clone().map(|length| (length, length_of(items))));
                 items.iter().try_for_each(|item| self.match_form(item, element, mode, equations))
             }
-            (Form::Tensor(dtype, shape), Val::Tensor(x), _) if self.dtypes.unify(*dtype, x.dtype) => {
+            (Form::Tensor(dtype, shape), Val::Tensor(x), _)
+                if self.dtypes.unify(*dtype, x.dtype) || self.narrows(x, *dtype, mode) =>
+            {
                 if x.rank() != shape.len() && !fills(x, mode) {
                     return Err(self.mismatch(shape_code(x, mode, Code::RANK_MISMATCH), value, ty));
                 }
@@ -87,6 +91,21 @@ impl<'a> Emitter<'a> {
             }
             _ => Err(self.mismatch(Code::TYPE_MISMATCH, value, ty)),
         }
+    }
+
+    fn is_same_target(&mut self, a: &Ty<'a>, b: &Ty<'a>) -> bool {
+        match (&a.form, &b.form) {
+            (Form::Tensor(a, _), Form::Tensor(b, _)) => self.dtypes.unify(*a, *b),
+            (Form::Pointer(a), Form::Pointer(b)) => self.is_same_target(a, b),
+            (a, b) => a == b,
+        }
+    }
+
+    /// Whether an annotation makes `i32`s of the positions that `argmax` or `argmin` has found.
+    fn narrows(&mut self, x: &Tensor, dtype: TypeVar, mode: Mode) -> bool {
+        mode == Mode::Annotation
+            && self.body.positions.contains(&x.value)
+            && self.dtypes.settled(dtype) == Some(DType::I32)
     }
 
     fn mismatch(&mut self, code: Code, value: &Val<'a>, ty: &Ty<'a>) -> Stop<'a> {
@@ -107,6 +126,7 @@ impl<'a> Emitter<'a> {
             Form::Struct(def) | Form::Applied(def, _) => describe_kind(&Kind::Struct(*def), 0),
             Form::Enum(ty, _) => format!("`{}`", ty.name()),
             Form::Text => "a string".to_owned(),
+            Form::Pointer(target) => format!("a pointer to {}", self.describe_type(target)),
             Form::Array(element, length) => format!("an array of {} of {}", shown(length), self.describe_type(element)),
             Form::Function(params, _) => format!("a function of {}", counted(params.len(), "argument")),
         }
@@ -160,7 +180,7 @@ impl<'a> Emitter<'a> {
     fn coerce(&mut self, value: &Val<'a>, ty: &Ty<'a>, solution: &Solution, mode: Mode) -> Lowered<'a> {
         match (&ty.form, value) {
             (Form::Tensor(dtype, pattern), Val::Tensor(x)) if mode != Mode::Trusted => {
-                let mut shape = Vec::new();
+                let (x, mut shape) = (&self.cast(x, *dtype), Vec::new());
                 for (axis, size) in pattern.iter().enumerate() {
                     let solved = size.as_ref().map_or(x.shape.get(axis).cloned(), |size| self.solved(size, solution));
                     let Some(solved) = solved else {

@@ -28,6 +28,7 @@ pub enum Form<'a> {
     /// With a tuple for the payload of each variant, if type arguments are given.
     Enum(Rc<EnumType<'a>>, Vec<Ty<'a>>),
     Text,
+    Pointer(Rc<Ty<'a>>),
     Array(Box<Ty<'a>>, Option<Size>),
     Function(Vec<Ty<'a>>, Box<Ty<'a>>),
 }

@@ -41,6 +41,8 @@ pub enum Kind<'a> {
     Enum(Rc<Variants<'a>>),
     /// One of these strings, which are in order. The item is its tag.
     Texts(Rc<[&'a str]>),
+    /// To this type. It has no items, and no value at run time.
+    Pointer(Rc<Ty<'a>>),
     Function(Callee<'a>),
 }
 
@@ -68,6 +70,8 @@ pub enum Callee<'a> {
     Foreign(usize, FuncId),
     /// Makes a tuple variant. The item is the type of its enum.
     Variant(usize),
+    /// `f[f32]`. The items are the function, and the type that it gets as its `dtype`.
+    WithDtype,
     /// The item is the function that is differentiated.
     Derivative(Derivative, Asked),
     /// The items are the functions that the transform was given.
@@ -235,6 +239,7 @@ impl<'a> Ty<'a> {
             (_, Some(group)) => match (&group.kind, group.items.first()) {
                 (Kind::Struct(def), _) => Form::Struct(*def),
                 (Kind::Enum(variants), _) => Form::Enum(variants.ty.clone(), variants.declared.to_vec()),
+                (Kind::Pointer(target), _) => Form::Pointer(target.clone()),
                 (Kind::Texts(_), _) => Form::Text,
                 (Kind::Array, Some(first)) => Form::Array(Box::new(Ty::of(first)), Some(length_of(&group.items))),
                 _ => Form::Tuple(group.items.iter().map(Ty::of).collect()),
@@ -257,6 +262,7 @@ pub fn describe_kind(kind: &Kind, length: usize) -> String {
         Kind::Struct(def) => format!("`{}`", def.name.name),
         Kind::Enum(variants) => format!("`{}`", variants.ty.name()),
         Kind::Texts(_) => "a string that is chosen at run time".to_owned(),
+        Kind::Pointer(_) => "a pointer".to_owned(),
         Kind::Function(_) => "a function".to_owned(),
     }
 }
