@@ -4,7 +4,7 @@ use super::Body;
 use super::layout::{Aggregate, aggregate};
 use crate::diagnostics::Code;
 use crate::front::mim::graph::{Built, Def, Kind};
-use crate::ir::{DType, Op, Type, Value};
+use crate::ir::{DType, Op, Scalar, Type, Value};
 
 impl Body<'_, '_> {
     /// `def` as a `ty`, from its elements.
@@ -20,6 +20,13 @@ impl Body<'_, '_> {
                     .collect::<Built<Vec<_>>>()?
                     .concat())
             }
+            // An array of one element is that element, and one of none is `()`.
+            (Some(Aggregate::Stacked(_, element)), _) if self.world().are_equal(self.world().ty(def), element) => {
+                self.value(def).and_then(|row| self.stack(&[row]))
+            }
+            (Some(Aggregate::Stacked(..)), Some(0)) => {
+                self.types(ty)?.into_iter().map(|ty| self.placeholder(ty)).collect()
+            }
             (Some(Aggregate::Stacked(_, element)), _) if kind == Kind::Pack => self.pack(def, element),
             (Some(Aggregate::Stacked(_, element)), Some(arity @ 1..)) => {
                 let elements = self.world_mut().projections(def, arity)?;
@@ -34,6 +41,17 @@ impl Body<'_, '_> {
                     self.world().show(ty)
                 ),
             )),
+        }
+    }
+
+    /// Zeros, with extent 0 wherever the type leaves it open.
+    pub(super) fn placeholder(&mut self, ty: Type) -> Built<Value> {
+        let (zero, sizes) =
+            (self.builder.scalar(Scalar::int(ty.dtype, 0)), ty.shape.iter().map(|extent| extent.or(Some(0))).collect());
+        if ty.rank() == 0 {
+            Ok(zero)
+        } else {
+            self.builder.op(Op::Broadcast { axes: (0..ty.rank()).collect(), sizes }, &[zero])
         }
     }
 

@@ -34,7 +34,7 @@ impl Body<'_, '_> {
             .iter()
             .position(|&part| layout::is_memory(self.world(), self.world().ty(part)))
             .map(|at| parts.remove(at));
-        let heap = mem.map(|mem| self.value(mem)).transpose()?.unwrap_or_default();
+        let heap = mem.map(|mem| self.heap(mem)).transpose()?.map(Vec::from).unwrap_or_default();
         let (wanted, mut arguments) = (self.extractor.module.function(id).param_types(), Vec::new());
         if wanted.len() != parts.len() {
             return Err(self.misdeclared(&name));

@@ -119,7 +119,13 @@ impl Body<'_, '_> {
         }
         let mut all = Vec::from_iter((to.len() > 1).then_some(new_tag));
         for (part, member) in parts.into_iter().zip(to) {
-            all.extend(part.map_or_else(|| self.zeros(member), Ok)?);
+            match part {
+                Some(held) => all.extend(held),
+                None => self
+                    .types(member)?
+                    .into_iter()
+                    .try_for_each(|ty| self.placeholder(ty).map(|zeros| all.push(zeros)))?,
+            }
         }
         Ok(all)
     }

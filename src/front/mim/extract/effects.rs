@@ -12,34 +12,46 @@ use rustc_hash::FxHashSet;
 const LOOK_AHEAD: usize = 4;
 
 impl Body<'_, '_> {
-    fn is_effect(&mut self, def: Def) -> bool {
+    pub(super) fn holds_memory(&mut self, def: Def) -> bool {
         let world = self.world_mut();
-        world.kind(def) == Kind::App
-            && layout::leaves(world, world.ty(def))
-                .is_ok_and(|leaves| leaves.iter().any(|leaf| leaf.role == Role::Heap))
+        layout::leaves(world, world.ty(def)).is_ok_and(|leaves| leaves.iter().any(|leaf| leaf.role == Role::Heap))
+    }
+
+    fn is_effect(&mut self, def: Def) -> bool {
+        self.world().kind(def) == Kind::App && self.holds_memory(def)
     }
 
     /// The effects that have run already and that a function uses. It takes their results as parameters.
     pub(super) fn captured_effects(&mut self, lambda: Def) -> Vec<Def> {
+        self.outer_effects(lambda, |this, effect| this.values.contains_key(&effect))
+    }
+
+    /// Where there is one memory, an allocation must have run before a closure uses it, or each call would make its own.
+    pub(super) fn run_captured_allocations(&mut self, lambda: Def) -> Built<()> {
+        let is_allocation = |this: &Self, effect: Def| {
+            let name = this.world().axiom_of(this.world().head(effect).0).map_or("", |axiom| &axiom.name);
+            this.values.contains_key(&effect)
+                || matches!(name, "%mem.alloc" | "%mem.malloc" | "%mem.slot" | "%mem.mslot")
+        };
+        self.outer_effects(lambda, is_allocation).into_iter().try_for_each(|effect| self.value(effect).map(|_| ()))
+    }
+
+    /// The last effects of a kind that a lambda uses, and that depend only on what it captures.
+    fn outer_effects(&mut self, lambda: Def, is_wanted: impl Fn(&Self, Def) -> bool) -> Vec<Def> {
         let (mut found, mut seen, mut stack) = (Vec::new(), FxHashSet::default(), vec![lambda]);
+        let captures = self.world().free_variables(lambda);
         while let Some(def) = stack.pop().filter(|_| self.world().has_heap) {
-            if !seen.insert(def) || self.world().kind(def) == Kind::Var || self.world().is_closed(def) {
+            let world = self.world();
+            if !seen.insert(def) || world.kind(def) == Kind::Var || !world.has_free(def, |var| captures.contains(var)) {
                 continue;
             }
-            let own = self.world().var(lambda);
-            if self.values.contains_key(&def) && self.is_effect(def) && self.depends_only_on_captures(def, lambda, own)
-            {
+            if !world.has_free(def, |var| !captures.contains(var)) && is_wanted(self, def) && self.is_effect(def) {
                 found.push(def);
             } else {
                 stack.extend(self.world().operands(def));
             }
         }
         found
-    }
-
-    fn depends_only_on_captures(&self, def: Def, lambda: Def, own: Def) -> bool {
-        let captures = self.world().free_variables(lambda);
-        !self.world().has_free(def, |var| *var == own || !captures.contains(var))
     }
 
     /// Runs the effects that every arm of a branch needs.

@@ -81,7 +81,8 @@ pub fn is_first_order(world: &mut World, root: Def) -> bool {
 }
 
 impl Extractor<'_> {
-    pub(super) fn entry(&mut self, root: Def) -> Built<ir::Function> {
+    pub(super) fn entry(&mut self, root: Def, has_closures: bool) -> Built<ir::Function> {
+        self.world.has_closures = false;
         let ((lambda, parameters), name) = (parameters(self.world, root)?, self.world.label(root).name.clone());
         if !is_first_order(self.world, root) {
             let error = self.world.error(
@@ -94,7 +95,9 @@ impl Extractor<'_> {
         }
         let [given, result] = all_leaves(self.world, lambda, &parameters).unwrap_or_default();
         let is_command = name == MAIN && is_command(&given, &result);
+        self.world.has_closures = has_closures;
         let mut body = Body::new(self, name);
+        body.clear_globals()?;
         if is_command {
             let (signature, values) = body.command_line(&given)?;
             let mut values = values.into_iter();
@@ -214,6 +217,7 @@ impl Ports {
             }
             all.push((*def, values));
         }
+        body.set_global_heap(heap);
         let mut heap = heap.into_iter().cycle();
         for (def, values) in all {
             body.remember(def, values.into_iter().filter_map(|value| value.or_else(|| heap.next())).collect());
@@ -246,7 +250,8 @@ impl Ports {
 
 impl Body<'_, '_> {
     /// Gives the variables of the curried lambdas the values of their parts.
-    fn bind_variables(&mut self, mut lambda: Def, innermost: Def) -> Built<()> {
+    pub(super) fn bind_variables(&mut self, mut lambda: Def, innermost: Def) -> Built<()> {
+        self.bind_return(innermost)?;
         loop {
             lambda = self.world_mut().as_fun_lambda(lambda)?;
             self.bind_from_parts(self.world().var(lambda))?;

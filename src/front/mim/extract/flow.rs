@@ -194,7 +194,7 @@ impl Extractor<'_> {
         })
     }
 
-    fn no_target(&self, callee: Def) -> crate::diagnostics::Diagnostic {
+    pub(super) fn no_target(&self, callee: Def) -> crate::diagnostics::Diagnostic {
         self.world.error(
             Code::UNSUPPORTED,
             format!("it is not known at compile time where `{}` goes", self.world.show(callee)),

@@ -54,8 +54,13 @@ pub fn aggregate(world: &World, ty: Def) -> Option<Aggregate> {
 }
 
 /// Whether a value of it must be known at compile time: it is a type or a function, or holds one.
+/// With closures, only a polymorphic function must be.
 pub fn is_static(world: &World, ty: Def) -> bool {
     match (world.kind(ty), world.operands(ty)) {
+        (Kind::Pi { .. }, parts) if world.has_closures => {
+            let is_polymorphic = |&part: &Def| !world.is_recursive(part) && is_static(world, part);
+            !world.is_recursive(ty) && (world.binder(ty).is_some() || parts.iter().any(is_polymorphic))
+        }
         (Kind::Universe | Kind::Star | Kind::Pi { .. } | Kind::RuleType, _) => true,
         (Kind::Sigma | Kind::Union, components) => components.iter().any(|&component| is_static(world, component)),
         (Kind::Array, &[_, element]) => is_static(world, element),
@@ -73,6 +78,13 @@ pub fn leaves(world: &mut World, ty: Def) -> Built<Vec<Leaf>> {
             .into_iter()
             .map(|leaf| Leaf { shape: [vec![extent], leaf.shape].concat(), ..leaf })
             .collect(),
+        (_, Kind::Pi { .. }) if !is_static(world, ty) => {
+            vec![Leaf { dtype: DType::I64, shape: Vec::new(), element: World::NAT, role: Role::Data }]
+        }
+        (_, Kind::App) if world.is_boxed(ty) => {
+            let parts = world.as_call(ty).map(|call| world.at_run_time(&call)).transpose()?.flatten();
+            leaves(world, parts.unwrap_or(World::UNIT_TYPE))?
+        }
         (_, Kind::Universe | Kind::Star | Kind::Pi { .. } | Kind::RuleType | Kind::Singleton) => Vec::new(),
         (_, Kind::Union) => {
             let members = [vec![World::NAT], world.members(ty)].concat();

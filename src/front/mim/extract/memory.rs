@@ -24,6 +24,7 @@ struct Place {
 fn places(world: &mut World, ty: Def) -> Built<Vec<Place>> {
     let (align, zero) = (measure(world, ty)?.align, world.nat(0)?);
     let components = match (layout::aggregate(world, ty), tensor_type(world, ty)?) {
+        _ if world.is_boxed(ty) => return Ok(Vec::new()),
         (Some(layout::Aggregate::Flat(components)), _) => components,
         (Some(layout::Aggregate::Stacked(_, element)), _) => {
             let (stride, mut places) = (measure(world, element)?.size, places(world, element)?);
@@ -51,7 +52,8 @@ fn places(world: &mut World, ty: Def) -> Built<Vec<Place>> {
 
 impl Body<'_, '_> {
     pub(super) fn heap(&mut self, mem: Def) -> Built<Heap> {
-        Ok(self.value(mem)?.try_into().expect("a program with pointers has a heap"))
+        let own = self.value(mem)?.try_into().expect("a program with pointers has a heap");
+        Ok(if self.world().has_closures { self.global_heap() } else { own })
     }
 
     pub(super) fn memory(&mut self, call: &Call) -> Built<Vec<Value>> {
@@ -61,26 +63,24 @@ impl Body<'_, '_> {
         }
         let arity = world.literal_arity(world.ty(call.last())).unwrap_or(1);
         let (ty, parts) = (world.project(call.arguments[0], 2, 0)?, world.projections(call.last(), arity)?);
+        // With closures there is one memory, which the operands may still change.
+        self.value(parts[0])?;
+        let operand = parts.get(1).map(|&operand| self.scalar(operand)).transpose()?;
+        let stored = (word == "store").then(|| self.value_as(parts[2], ty)).transpose()?;
         let heap = self.heap(parts[0])?;
-        match word {
-            "load" => {
-                let pointer = self.scalar(parts[1])?;
-                Ok([heap.to_vec(), self.load(heap, pointer, ty)?].concat())
-            }
-            "store" => {
-                let (pointer, values) = (self.scalar(parts[1])?, self.value_as(parts[2], ty)?);
-                self.store(heap, pointer, ty, &values).map(Vec::from)
-            }
-            "free" => {
-                let pointer = self.scalar(parts[1])?;
-                Ok(vec![heap[0], self.call_support(MEMORY, "free", &[heap[1], pointer])?[0]])
+        let (heap, results) = match (word, operand, stored) {
+            (_, Some(pointer), Some(values)) => (self.store(heap, pointer, ty, &values)?, Vec::new()),
+            ("load", Some(pointer), _) => (heap, self.load(heap, pointer, ty)?),
+            ("free", Some(pointer), _) => {
+                ([heap[0], self.call_support(MEMORY, "free", &[heap[1], pointer])?[0]], Vec::new())
             }
             _ => {
-                let bytes = if word.starts_with('m') { self.scalar(parts[1])? } else { self.size_of(ty)? };
-                self.allocate(heap, bytes, word.ends_with("slot"))
-                    .map(|(heap, pointer)| vec![heap[0], heap[1], pointer])
+                let bytes = operand.filter(|_| word.starts_with('m')).map_or_else(|| self.size_of(ty), Ok)?;
+                self.allocate(heap, bytes, word.ends_with("slot")).map(|(heap, pointer)| (heap, vec![pointer]))?
             }
-        }
+        };
+        self.set_global_heap(heap);
+        Ok([heap.to_vec(), results].concat())
     }
 
     pub(super) fn size_of(&mut self, ty: Def) -> Built<Value> {
@@ -131,7 +131,9 @@ impl Body<'_, '_> {
         let (bytes, [address, reach]) = (self.size_of(ty)?, self.locate(heap, pointer)?);
         let (leaves, places) = (layout::leaves(self.world_mut(), ty)?, places(self.world_mut(), ty)?);
         if leaves.len() != places.len() || leaves.iter().any(|leaf| leaf.role == Role::Heap) {
-            return Err(self.needs_closures(format!("a `{}` cannot be kept in memory", self.world().show(ty))));
+            return Err(self
+                .world()
+                .error(Code::UNSUPPORTED, format!("a `{}` cannot be kept in memory", self.world().show(ty))));
         }
         let fits = self.builder.op(Op::Compare(Compare::Le), &[bytes, reach])?;
         let text = ["an access of ", " bytes is outside its allocation"];
@@ -186,6 +188,11 @@ impl Body<'_, '_> {
     }
 
     pub(super) fn load(&mut self, heap: Heap, pointer: Value, ty: Def) -> Built<Vec<Value>> {
+        if self.world().is_boxed(ty) && self.world().has_closures {
+            let [_, words] =
+                self.load(heap, pointer, World::NAT).and_then(|reference| self.read_arena(reference[0]))?;
+            return Ok(self.unpack(words, &[ty])?.remove(0));
+        }
         let (address, parts) = self.access(heap, pointer, ty)?;
         let read = |(leaf, place): (Leaf, Place)| {
             let [positions, shift] = self.words_of(address, &leaf, &place)?;
@@ -197,6 +204,10 @@ impl Body<'_, '_> {
 
     /// Each word changes by the differences of its fields, so several of those may be written at once.
     pub(super) fn store(&mut self, heap: Heap, pointer: Value, ty: Def, values: &[Value]) -> Built<Heap> {
+        if self.world().is_boxed(ty) && self.world().has_closures {
+            let reference = self.pack_words(&[(ty, values.to_vec())]).and_then(|words| self.keep_in_arena(0, words))?;
+            return self.store(heap, pointer, World::NAT, &[reference]);
+        }
         let ((address, parts), mut words) = (self.access(heap, pointer, ty)?, heap[0]);
         for ((leaf, place), &value) in parts.iter().zip(values) {
             let ([positions, shift], bits) = (self.words_of(address, leaf, place)?, self.bits_of(value)?);
@@ -225,7 +236,8 @@ impl Body<'_, '_> {
             return self.run(lambda);
         };
         let is_slot = |def| world.axiom_of(def).is_some_and(|axiom| matches!(&*axiom.name, "%mem.slot" | "%mem.mslot"));
-        if !world.is_closed(lambda) || !world.reachable([lambda], false).into_iter().any(is_slot) {
+        if world.has_closures || !world.is_closed(lambda) || !world.reachable([lambda], false).into_iter().any(is_slot)
+        {
             return self.run(lambda);
         }
         let kept = self.call_support(MEMORY, "last_slot", &[self.values[&var][given]])?[0];

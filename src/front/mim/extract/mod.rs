@@ -3,11 +3,13 @@
 //! Whatever takes types or functions is specialised in the graph (`specialize`). A lambda that is left becomes a
 //! function, with its free variables as further parameters. The continuations of a `fun` become branches and loops
 //! (`flow`, `structure`). Values are numbered as they are reached, whatever order the graph was built in.
+//! An entry for which that fails is compiled with `closures`.
 
 mod aggregates;
 mod annexes;
 mod c;
 mod casts;
+mod closures;
 mod effects;
 mod entry;
 mod flow;
@@ -27,39 +29,49 @@ pub use support::Support;
 use super::graph::{Built, Def, Kind, World};
 use crate::diagnostics::Code;
 use crate::ir::{self, Builder, FuncId, IRModule, Region, Type, Value};
+use closures::Machine;
 use flow::Flow;
 use rustc_hash::FxHashMap;
 use std::rc::Rc;
 
 pub fn extract(world: &mut World, roots: &[Def]) -> Built<IRModule> {
-    let mut extractor = Extractor {
-        world,
-        module: IRModule::default(),
-        functions: FxHashMap::default(),
-        waiting: Vec::new(),
-        special: FxHashMap::default(),
-        flows: FxHashMap::default(),
-        called: FxHashMap::default(),
-        linked: FxHashMap::default(),
-    };
-    for &root in roots {
-        let entry = extractor.entry(root)?;
-        extractor.module.add(entry);
-        while let Some(((lambda, effects), id)) = extractor.waiting.pop() {
-            extractor.module.functions[id.index()] = extractor.function(lambda, effects, id)?;
+    let (fuel, mut with_closures, mut first_error) = (world.fuel, Vec::new(), None);
+    loop {
+        world.fuel = fuel;
+        let mut extractor = Extractor::new(world);
+        let built = roots.iter().try_for_each(|&root| {
+            extractor.add_entry(root, with_closures.contains(&root)).map_err(|error| (root, error))
+        });
+        let finished = built.map(|()| extractor.finish());
+        world.has_closures = false;
+        match finished {
+            Ok(module) => return module,
+            Err((root, error))
+                if !with_closures.contains(&root) && matches!(error.code, Some(Code::UNSUPPORTED | Code::LIMIT)) =>
+            {
+                with_closures.push(root);
+                first_error = Some(error);
+            }
+            Err((_, error)) => return Err(first_error.filter(|_| world.fuel == 0).unwrap_or(error)),
         }
     }
-    ir::verify(&extractor.module)?;
-    Ok(extractor.module)
+}
+
+/// A lambda as a function of the IR.
+#[derive(Clone, PartialEq, Eq, Hash)]
+struct Instance {
+    lambda: Def,
+    /// The effects whose results it is given.
+    effects: Vec<Def>,
+    has_closures: bool,
 }
 
 struct Extractor<'w> {
     world: &'w mut World,
     module: IRModule,
-    /// By lambda and the effects whose results it is given.
-    functions: FxHashMap<(Def, Vec<Def>), FuncId>,
+    functions: FxHashMap<Instance, FuncId>,
     /// Those that are called and have no body yet.
-    waiting: Vec<((Def, Vec<Def>), FuncId)>,
+    waiting: Vec<(Instance, FuncId)>,
     /// By lambda and the parts of its argument that are known: the lambda that takes the rest.
     special: FxHashMap<(Def, Vec<Option<Def>>), Def>,
     /// `None` for a `fun` that jumps out to another's continuation, and so cannot be called.
@@ -68,9 +80,38 @@ struct Extractor<'w> {
     called: FxHashMap<Def, bool>,
     /// The functions of `support`, by name.
     linked: FxHashMap<String, FuncId>,
+    /// In the order that they were made.
+    copies: Vec<specialize::Specialized>,
+    machine: Machine,
 }
 
 impl<'w> Extractor<'w> {
+    fn new(world: &'w mut World) -> Extractor<'w> {
+        let (module, functions, waiting, special, flows, called, linked, copies, machine) = Default::default();
+        Extractor { world, module, functions, waiting, special, flows, called, linked, copies, machine }
+    }
+
+    /// With all that it calls.
+    fn add_entry(&mut self, root: Def, has_closures: bool) -> Built<()> {
+        let entry = self.entry(root, has_closures)?;
+        let id = self.module.add(entry);
+        self.machine.functions.extend(has_closures.then_some(id));
+        while !self.waiting.is_empty() || self.next_state()? {
+            if let Some((instance, id)) = self.waiting.pop() {
+                self.machine.functions.extend(instance.has_closures.then_some(id));
+                self.module.functions[id.index()] = self.function(instance, id)?;
+            }
+        }
+        Ok(())
+    }
+
+    fn finish(mut self) -> Built<IRModule> {
+        self.finish_machine()?;
+        closures::thread_globals(&mut self.module, &self.machine.functions);
+        ir::verify(&self.module)?;
+        Ok(self.module)
+    }
+
     /// The free variables of a lambda, in an order that its structure decides.
     fn captures(&self, lambda: Def) -> Vec<Def> {
         let mut captures = self.world.free_variables(lambda).to_vec();
@@ -83,7 +124,8 @@ impl<'w> Extractor<'w> {
         Ok(self.world.as_fun(ty).map_or(self.world.operands(ty)[1], |[_, result]| result))
     }
 
-    fn function(&mut self, lambda: Def, effects: Vec<Def>, id: FuncId) -> Built<ir::Function> {
+    fn function(&mut self, Instance { lambda, effects, has_closures }: Instance, id: FuncId) -> Built<ir::Function> {
+        self.world.has_closures = has_closures;
         let (label, result) = (self.world.label(lambda), self.result_type(lambda)?);
         self.world.span = label.span;
         let (variables, result_types) = (
@@ -176,6 +218,9 @@ impl<'x, 'w> Body<'x, 'w> {
             let result = self.extractor.result_type(lambda)?;
             return self.value_as(body, result);
         }
+        if self.world().has_closures {
+            return self.run_with_closures(lambda);
+        }
         let flow = self.extractor.flow(lambda)?;
         self.structure(
             &*flow.ok_or_else(|| {
@@ -187,12 +232,16 @@ impl<'x, 'w> Body<'x, 'w> {
     /// Calls a first-order lambda with the tensors of its argument.
     fn call(&mut self, lambda: Def, argument: Vec<Value>) -> Built<Vec<Value>> {
         debug_assert_eq!(self.world().kind(lambda), Kind::Lambda);
+        let has_closures = self.world().has_closures;
+        if has_closures {
+            self.run_captured_allocations(lambda)?;
+        }
         let (mut arguments, effects) = (Vec::new(), self.captured_effects(lambda));
         for var in [self.extractor.captures(lambda), effects.clone()].concat() {
             arguments.extend(self.value(var)?);
         }
         let Extractor { module, functions, waiting, .. } = &mut *self.extractor;
-        let id = *functions.entry((lambda, effects)).or_insert_with_key(|key| {
+        let id = *functions.entry(Instance { lambda, effects, has_closures }).or_insert_with_key(|key| {
             let id = module.add(ir::Function::default());
             waiting.push((key.clone(), id));
             id

@@ -30,6 +30,7 @@ impl Body<'_, '_> {
     pub(super) fn command_line(&mut self, leaves: &[Leaf]) -> Built<(Signature, Vec<Value>)> {
         let line = self.builder.param(Type::new(DType::U8, [None]));
         let given = self.call_support(MEMORY, "arguments", &[line])?;
+        self.set_global_heap([given[0], given[1]]);
         let mut heap = given[..2].iter().cycle();
         let value = |leaf: &Leaf| match leaf.role {
             Role::Heap => Ok(*heap.next().unwrap_or(&given[0])),

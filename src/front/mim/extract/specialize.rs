@@ -2,12 +2,23 @@
 
 use super::Extractor;
 use super::layout::is_static;
-use crate::diagnostics::Code;
+use crate::diagnostics::{Code, Span};
 use crate::front::mim::graph::{Built, Def, Kind, World};
 
 /// A recursion that passes ever new functions on would be copied for ever.
 const MAX_COPIES: usize = 100_000;
+/// So is one that is given, this many times over, a function that its own copy has made.
+const MAX_GENERATIONS: usize = 10;
 const MAX_COMPONENTS: u64 = 4096;
+
+/// A lambda that has been specialised.
+pub struct Specialized {
+    /// The nodes that were made for it.
+    nodes: std::ops::Range<Def>,
+    span: Span,
+    /// The copy that made the newest function that it is given.
+    parent: Option<usize>,
+}
 
 impl Extractor<'_> {
     /// What a callee comes to once every filter is overruled: a lambda, a choice among callees, or something opaque.
@@ -19,6 +30,10 @@ impl Extractor<'_> {
                 continue;
             }
             let next = match (self.world.pair(callee, Kind::App), self.world.pair(callee, Kind::Extract)) {
+                // It is called, and gives a closure.
+                (Some([inner, _]), _) if !is_static(self.world, self.world.ty(inner)) && !self.is_marked(callee) => {
+                    None
+                }
                 (Some([inner, argument]), _)
                     if !matches!(self.world.kind(self.world.head(callee).0), Kind::Axiom(_))
                         || self.is_marked(callee) =>
@@ -61,12 +76,23 @@ impl Extractor<'_> {
         if let Some(&special) = self.special.get(&key).filter(|&&special| self.takes(special, rest, keeps_return)) {
             return Ok((special, rest));
         }
+        let newest = key.1.iter().flatten().filter(|&&part| self.world.as_pi(self.world.ty(part)).is_some()).max();
+        let parent = newest.and_then(|newest| {
+            let position = self.copies.partition_point(|copy| copy.nodes.end <= *newest);
+            self.copies.get(position).is_some_and(|copy| copy.nodes.contains(newest)).then_some(position)
+        });
+        let (span, first) = (self.world.label(lambda).span, self.world.next_def());
+        let ancestors = std::iter::successors(parent, |&copy| self.copies[copy].parent).take(100 * MAX_GENERATIONS);
+        if ancestors.filter(|&copy| self.copies[copy].span == span).count() >= MAX_GENERATIONS {
+            return Err(self.world.error(Code::LIMIT, "this recursion passes ever new polymorphic functions on"));
+        }
         if self.special.len() >= MAX_COPIES {
             return Err(self
                 .world
                 .error(Code::LIMIT, format!("specialising this takes more than {MAX_COPIES} copies of functions")));
         }
         let special = self.copy(lambda, argument, &key.1, rest, keeps_return)?;
+        self.copies.push(Specialized { nodes: first..self.world.next_def(), span, parent });
         self.special.insert(key, special);
         Ok((special, rest))
     }

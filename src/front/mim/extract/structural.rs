@@ -20,6 +20,8 @@ impl Body<'_, '_> {
             (_, "%core.trait") => self.world_mut().trait_of(call).and_then(|number| self.value(number))?,
             (_, "%refly.dbg") => self.world_mut().project(call.last(), 2, 1).and_then(|value| self.value(value))?,
             (_, "%direct.cps2ds_dep") => self.direct_call(call.arguments[1], call.last(), call.ty)?,
+            (_, "%ord.hide") => self.value_as(call.last(), self.world().operands(self.world().ty(call.callee))[0])?,
+            (_, "%ord.show") => self.value(call.last())?,
             ("mem", _) => self.at_origin(def, |this| this.memory(call))?,
             ("vec" | "tuple", _) => {
                 let message = format!("`{}` is still undecided in compiled code", call.axiom.name);
@@ -48,6 +50,9 @@ impl Body<'_, '_> {
         world.declare_lambda(caller, false, World::BOTTOM)?;
         let pair = world.project(world.var(caller), 2, 1).and_then(|back| world.tuple(vec![argument, back]))?;
         world.apply(function, pair).and_then(|body| world.define_lambda(caller, filter, body))?;
+        if self.world().has_closures {
+            self.bind_variables(caller, caller)?;
+        }
         let (span, results) = (self.builder.span, self.run(caller)?);
         self.builder.span = span;
         Ok(results)

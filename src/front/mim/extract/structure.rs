@@ -7,7 +7,7 @@
 use super::Body;
 use super::flow::{Exit, Flow, RETURN, Target};
 use crate::front::mim::graph::Built;
-use crate::ir::{Binary, Compare, DType, Op, Region, Scalar, Type, Value};
+use crate::ir::{Binary, Compare, DType, Op, Region, Type, Value};
 use std::collections::BTreeMap;
 
 /// A block that only one branch leads to is emitted inside that branch, up to this deep.
@@ -46,18 +46,7 @@ impl Body<'_, '_> {
     }
 
     fn placeholders(&mut self, flow: &Flow, target: Target) -> Built<Vec<Value>> {
-        let fill = |this: &mut Self, ty: Type| {
-            let (zero, sizes) = (
-                this.builder.scalar(Scalar::int(ty.dtype, 0)),
-                ty.shape.iter().map(|extent| extent.or(Some(0))).collect(),
-            );
-            if ty.rank() == 0 {
-                Ok(zero)
-            } else {
-                this.builder.op(Op::Broadcast { axes: (0..ty.rank()).collect(), sizes }, &[zero])
-            }
-        };
-        self.parameter_types(flow, target)?.into_iter().map(|ty| fill(self, ty)).collect()
+        self.parameter_types(flow, target)?.into_iter().map(|ty| self.placeholder(ty)).collect()
     }
 
     /// Gives a block's variable its values.

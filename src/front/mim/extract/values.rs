@@ -25,6 +25,7 @@ impl<'x, 'w> Body<'x, 'w> {
                 return Err(self.world().error(Code::LIMIT, format!("{value} is too large for a `Nat` at run time")));
             }
             Kind::Literal(bits) => vec![self.builder.scalar(Scalar::from_bits(types[0].dtype, bits))],
+            Kind::Lambda | Kind::Axiom(_) if self.world().as_pi(self.world().ty(def)).is_some() => self.closure(def)?,
             Kind::Tuple | Kind::Pack => self.assemble(def, self.world().ty(def))?,
             Kind::Extract => self.extract(operands[0], operands[1], &types)?,
             Kind::Insert => self.insert(operands[0], operands[1], operands[2])?,
@@ -47,10 +48,6 @@ impl<'x, 'w> Body<'x, 'w> {
         world.error(Code::UNSUPPORTED, format!("`{}` has no meaning in compiled code", world.show(world.head(def).0)))
     }
 
-    pub(super) fn needs_closures(&self, message: String) -> crate::diagnostics::Diagnostic {
-        self.world().error(Code::UNSUPPORTED, message)
-    }
-
     pub(super) fn scalar(&mut self, def: Def) -> Built<Value> {
         Ok(self.value(def)?[0])
     }
@@ -69,7 +66,11 @@ impl<'x, 'w> Body<'x, 'w> {
             return self.structural_annex(def, &call)?.map_or_else(|| self.annex(def, &call, types), Ok);
         }
         let (callee, argument) = (self.world().operands(def)[0], self.world().operands(def)[1]);
-        let resolved = self.extractor.resolve(callee)?;
+        let (resolved, has_closures) = (self.extractor.resolve(callee)?, self.world().has_closures);
+        let is_axiom = self.world().axiom_of(self.world().head(resolved).0).is_some();
+        if is_axiom && self.world().as_pi(self.world().ty(def)).is_some() {
+            return self.closure(def);
+        }
         if let Some((callees, index)) = self.extractor.choice(resolved)? {
             let applied = callees
                 .into_iter()
@@ -81,7 +82,13 @@ impl<'x, 'w> Body<'x, 'w> {
         }
         if self.world().kind(resolved) != Kind::Lambda {
             let again = self.world_mut().apply(resolved, argument)?;
-            return if again == def { Err(self.opaque(def)) } else { self.value(again) };
+            return match again == def {
+                false => self.value(again),
+                true if has_closures && (!is_axiom || self.world().as_call(resolved).is_some()) => {
+                    self.call_closure(resolved, argument, self.world().ty(def))
+                }
+                true => Err(self.opaque(def)),
+            };
         }
         if argument == World::UNIT && self.inlining.len() < MAX_INLINED && !self.inlining.contains(&resolved) {
             self.inlining.push(resolved);

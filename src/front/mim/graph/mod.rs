@@ -144,6 +144,8 @@ pub struct World {
     funs: FxHashMap<Def, Def>,
     /// Whether the program has pointers or calls C. Only then has a `%mem.M` any tensors.
     pub has_heap: bool,
+    /// Whether functions are values in the code that is being extracted.
+    pub has_closures: bool,
     /// Whether nothing that is extracted will run.
     pub is_only_checked: bool,
     pub support: Option<Support>,
@@ -177,6 +179,7 @@ impl World {
             origins: FxHashMap::default(),
             funs: FxHashMap::default(),
             has_heap: false,
+            has_closures: false,
             is_only_checked: false,
             support: None,
             span: Span::NONE,
@@ -207,6 +210,11 @@ impl World {
 
     fn node(&self, def: Def) -> &Node {
         &self.nodes[def.0 as usize]
+    }
+
+    /// Later nodes are not less than this.
+    pub fn next_def(&self) -> Def {
+        Def(self.nodes.len() as u32)
     }
 
     pub fn contains(&self, def: Def) -> bool {

@@ -20,6 +20,12 @@ pub fn normalize(world: &mut World, call: &Call) -> Built<Option<Def>> {
 }
 
 impl World {
+    /// Whether values of this type differ in size, so that memory holds only a reference to one.
+    pub fn is_boxed(&self, ty: Def) -> bool {
+        (self.kind(ty) == Kind::Sigma && self.binder(ty).is_some() && !self.is_recursive(ty))
+            || self.as_call_of(ty, "%ord.Map").is_some()
+    }
+
     /// The value of `%core.trait.size` or `%core.trait.align`.
     pub fn trait_of(&mut self, call: &Call) -> Built {
         let Measure { size, align } = measure(self, call.last())?;
@@ -53,7 +59,7 @@ pub fn measure(world: &mut World, ty: Def) -> Built<Measure> {
             .find(|bytes| world.modulus(ty).is_some_and(|size| size <= 1 << (8 * bytes)))
             .unwrap_or(8),
         (Kind::Nat | Kind::Pi { .. }, _) => 8,
-        _ if pointee(world, ty)?.is_some() => 8,
+        _ if world.is_boxed(ty) || pointee(world, ty)?.is_some() => 8,
         _ => match (float_dtype(world, ty), tensor_type(world, ty)?) {
             (Some(dtype), _) => dtype.size() as u64,
             (_, Some((shape, element))) => return repeated(world, &shape, element),

@@ -27,7 +27,7 @@ macro_rules! files {
 }
 
 pub const BUILT_IN: &[(&str, &str)] = files!(
-    "affine" "autodiff" "clos" "compile" "core" "demo" "direct" "math" "matrix" "mem" "opt" "option" "refly" "regex"
+    "affine" "autodiff" "clos" "compile" "core" "demo" "direct" "math" "matrix" "mem" "opt" "option" "ord" "refly" "regex"
     "tensor" "tuple" "vec"
 );
 
@@ -146,6 +146,7 @@ impl World {
             (_, "%core.pe.is_closed") => self.is_closed(argument).then(|| self.boolean(true)).transpose(),
             (_, "%core.trait" | "%mem.Space") => mem::normalize(self, &call),
             (_, "%compile.is_loaded") => self.is_loaded(argument),
+            (_, "%ord.show") => Ok(self.as_call_of(argument, "%ord.hide").map(|hidden| hidden.last())),
             ("tuple", _) => tuple::normalize(self, &call),
             ("vec", _) => vec::normalize(self, &call),
             ("core", _) => integers::normalize(self, &call),
