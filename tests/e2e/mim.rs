@@ -1,5 +1,8 @@
 //! Mim programs from source to results.
 
+mod programs;
+mod refusals;
+
 use crate::support::{BACKENDS, Folder, repository, run};
 
 const PLUGINS: &str = "plugin core; plugin refly; plugin math; plugin tensor; plugin autodiff; plugin affine;\n";

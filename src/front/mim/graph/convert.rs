@@ -15,9 +15,11 @@ impl World {
 
     pub fn mismatch(&self, wanted: Def, found: Def) -> Diagnostic {
         let message = format!("expected a `{}`, found a `{}`", self.show(wanted), self.show(found));
+        let look_alike = self.show(wanted) == self.show(found);
         [wanted, found].into_iter().fold(self.error(Code::TYPE_MISMATCH, message), |error, ty| {
             let (short, full) = (self.show(ty), self.show_in_full(ty));
-            if short == full { error } else { error.note(format!("`{short}` is `{full}`")) }
+            let is_named = self.aliases.get(&ty).is_some_and(|(name, _)| !name.starts_with('%'));
+            if short != full && (is_named || look_alike) { error.note(format!("`{short}` is `{full}`")) } else { error }
         })
     }
 
@@ -35,16 +37,31 @@ impl World {
                 self.instantiate(value, ty)?.map_or(Ok(None), |instance| self.fit(instance, ty))
             }
             (_, Kind::Union) => self.fit_union(value, ty),
-            _ if !self.are_compatible(own, ty) => Ok(None),
-            (_, Kind::Pi { is_implicit }) => self.deeper(|world| {
-                let (lambda, yes) = (world.open_lambda("converted", world.operands(ty)[0]), world.boolean(true)?);
-                let var = world.variable(lambda)?;
-                let codomain = world.operand_for(ty, 1, var)?;
-                world.declare_lambda(lambda, is_implicit, codomain)?;
-                world.apply(value, var).and_then(|body| world.define_lambda(lambda, yes, body)).map(Some)
-            }),
-            _ => self.convert(value, ty).map(Some),
+            (_, Kind::Pi { .. }) if self.are_compatible(own, ty) => self.fit_function(value, ty).map(Some),
+            // The order of a union's members and of a sum's terms depends on the variables in them, so two dependent
+            // function types may differ until both are given the same argument.
+            (_, kind @ Kind::Pi { .. })
+                if self.kind(own) == kind
+                    && [own, ty].iter().all(|&pi| self.binder(pi).is_some() && !self.is_recursive(pi)) =>
+            {
+                match self.fit_function(value, ty) {
+                    Err(error) if error.code == Some(Code::TYPE_MISMATCH) => Ok(None),
+                    fitted => fitted.map(Some),
+                }
+            }
+            _ => self.are_compatible(own, ty).then(|| self.convert(value, ty)).transpose(),
         }
+    }
+
+    /// The lambda of type `ty` that calls `function`.
+    fn fit_function(&mut self, function: Def, ty: Def) -> Built {
+        self.deeper(|world| {
+            let (lambda, yes) = (world.open_lambda("converted", world.operands(ty)[0]), world.boolean(true)?);
+            let var = world.variable(lambda)?;
+            let codomain = world.operand_for(ty, 1, var)?;
+            world.declare_lambda(lambda, world.is_implicit(ty), codomain)?;
+            world.apply(function, var).and_then(|body| world.define_lambda(lambda, yes, body))
+        })
     }
 
     /// A tuple fits a dependent type if each element fits what the earlier ones make of it.

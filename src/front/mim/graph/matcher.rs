@@ -38,6 +38,11 @@ impl Matcher {
         world.has_free(def, |&free| free == self.var)
     }
 
+    /// An array of one element is that element, even if that is an array too.
+    fn is_one(&self, world: &World, extent: Def) -> bool {
+        self.solved.get(&extent).and_then(|&extent| world.literal_value(extent)) == Some(1)
+    }
+
     pub fn unify(&mut self, world: &mut World, pattern: Def, actual: Def) -> Built<()> {
         if !self.is_open(world, pattern) || !self.seen.insert((pattern, actual)) {
             return Ok(());
@@ -53,6 +58,7 @@ impl Matcher {
             (Kind::Array | Kind::Pack, _) if world.binder(pattern).is_some() => {
                 return self.family(world, pattern, actual);
             }
+            (Kind::Array | Kind::Pack, _) if self.is_one(world, parts[0]) => vec![(parts[1], actual)],
             (Kind::Pi { is_implicit: false }, Kind::Pi { is_implicit: true }) => {
                 self.waiting.push((pattern, actual));
                 Vec::new()
@@ -89,10 +95,11 @@ impl Matcher {
     fn family(&mut self, world: &mut World, pattern: Def, actual: Def) -> Built<()> {
         let (kind, index, others) = (world.kind(pattern), world.var(pattern), world.operands(actual).to_vec());
         let written_out = if kind == Kind::Array { Kind::Sigma } else { Kind::Tuple };
-        let is_repeated = world.kind(actual) == kind;
+        let is_single = self.is_one(world, world.operands(pattern)[0]);
+        let is_repeated = world.kind(actual) == kind && !is_single;
         let (extent, elements) = match world.kind(actual) {
             _ if is_repeated => (others[0], vec![others[1]]),
-            own if own == written_out => (world.nat(others.len() as u64)?, others),
+            own if own == written_out && !is_single => (world.nat(others.len() as u64)?, others),
             _ => (world.nat(1)?, vec![actual]),
         };
         self.unify(world, world.operands(pattern)[0], extent)?;

@@ -26,13 +26,17 @@ impl<'a> Parser<'a> {
         self.tokens.get(self.position + count).map_or(Token::EndOfFile, |&(token, _)| token)
     }
 
-    /// The first mention of each plugin in an annex's name.
+    /// The first mention of each plugin in an annex's name. A float mentions `math`.
     pub fn mentioned_plugins(&self) -> Vec<Name> {
         let mut plugins = indexmap::IndexMap::new();
-        for &(_, span) in self.tokens.iter().filter(|&&(token, _)| token == Token::Annex) {
-            plugins.entry(self.text[span.start as usize + 1..span.end as usize].split('.').next()).or_insert(span);
+        for &(token, span) in &self.tokens {
+            let name = match token {
+                Token::Annex => self.text[span.start as usize + 1..span.end as usize].split('.').next(),
+                token => (token == Token::Real).then_some("math"),
+            };
+            name.into_iter().for_each(|name| _ = plugins.entry(name).or_insert(span));
         }
-        plugins.into_iter().filter_map(|(name, span)| Some(Name { text: name?.to_owned(), span })).collect()
+        plugins.into_iter().map(|(name, span)| Name { text: name.to_owned(), span }).collect()
     }
 
     pub fn span(&self) -> Span {
