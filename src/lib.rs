@@ -23,6 +23,7 @@ mod interp;
 mod ir;
 #[deny(clippy::wildcard_enum_match_arm)]
 mod lower;
+mod lsp;
 #[cfg(feature = "llvm")]
 mod mlir;
 #[cfg(all(feature = "plugin", not(feature = "llvm")))]

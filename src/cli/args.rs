@@ -72,6 +72,12 @@ pub enum Command {
     Test(TestArgs),
     /// Rewrite MIND source in the one style
     Fmt(FormatArgs),
+    /// Serve an editor by the language server protocol, on standard input and output
+    Lsp {
+        /// Some editors pass it
+        #[arg(long = "stdio", hide = true)]
+        _stdio: bool,
+    },
     /// Recompute an artifact's hash, and check its evidence
     Verify(VerifyArgs),
     /// Show the IR and the structure of an artifact

@@ -70,6 +70,7 @@ fn dispatch(session: &mut Session, cli: &Cli) -> Result<()> {
         Some(Command::Check(args)) => build::check(session, args),
         Some(Command::Test(args)) => test::test(session, args),
         Some(Command::Fmt(args)) => format::format(session.listener, args),
+        Some(Command::Lsp { .. }) => Ok(crate::lsp::serve()?),
         Some(Command::Verify(args)) => Ok(verify::verify(session.listener, &mut session.sources, args)?),
         Some(Command::Inspect(args)) => inspect::inspect(&mut session.sources, args),
         Some(Command::Quantize(args)) => quantize::quantize(args),

@@ -27,7 +27,6 @@ pub enum Role {
     Verbatim,
 }
 
-#[allow(dead_code)]
 pub struct Mark {
     pub role: Role,
     pub bytes: Range<usize>,

@@ -10,7 +10,6 @@ mod lexer;
 mod literals;
 mod marks;
 mod matches;
-#[allow(dead_code, unused_imports)]
 pub mod outline;
 mod parser;
 mod paths;
@@ -20,7 +19,6 @@ mod statements;
 mod tests;
 mod types;
 
-#[allow(unused_imports)]
 pub use lexer::{KEYWORDS, Kind, is_keyword, unreadable};
 
 use crate::diagnostics::{Diagnostic, FileId, Sources};

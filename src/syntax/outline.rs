@@ -20,3 +20,7 @@ pub fn parse(text: &str, file: FileId) -> (File, Vec<Mark>, Vec<Diagnostic>) {
 pub fn pieces(text: &str) -> impl Iterator<Item = (Kind, Range<usize>)> {
     Kind::lexer(text).spanned().map(|(kind, range)| (kind.unwrap_or(Kind::Invalid), range))
 }
+
+pub fn is_layout(kind: Kind) -> bool {
+    matches!(kind, Kind::Newline | Kind::LineComment | Kind::BlockComment)
+}

@@ -3,6 +3,7 @@
 mod artifacts;
 mod cli;
 mod defaults;
+mod editor;
 mod executables;
 mod gguf;
 mod gradients;

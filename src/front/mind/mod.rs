@@ -7,7 +7,6 @@
 //! The folders are levels, from the bottom: `source`, `values`, `tensors`, `builtins`, `expressions`, `statements`,
 //! `module`, `analysis`. No file imports from, or calls a method of, one that uses it.
 
-#[allow(dead_code)]
 pub mod analysis;
 mod builtins;
 mod expressions;

@@ -41,7 +41,6 @@ pub enum Import {
 }
 
 pub struct File {
-    #[allow(dead_code)]
     pub id: FileId,
     pub items: Vec<ast::Item>,
     imports: Vec<(Import, Span)>,

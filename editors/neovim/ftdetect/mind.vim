@@ -1,0 +1,2 @@
+autocmd BufRead,BufNewFile *.mind setfiletype mind
+autocmd BufRead,BufNewFile *.mim setfiletype mim
