@@ -51,18 +51,19 @@ pub fn statements<'a>(rows: &Rows<'_, 'a>, inner: Inner) -> Doc<'a> {
 /// All statements have one but definitions, and the loops and branches that could not be taken for a value.
 fn needs_semicolon(statement: &Node, following: Option<&Node>) -> bool {
     let nodes = &statement.children[attributes_end(&statement.children)..];
-    let mut words = nodes.iter().filter(|node| !node.is_comment() && !node.is_any(&["pub", "const"]));
+    let mut words = nodes.iter().filter(|node| !node.is_comment() && !node.is_any(&["pub", "const", "parallel"]));
     let (Some(first), Some(last), Shape::Statement) = (words.next(), nodes.last(), statement.shape) else {
         return false;
     };
     let second = words.next();
     let is_named = second.is_some_and(|second| second.shape == Shape::Token(Kind::Ident));
     let is_loop = first.is("loop") && second.is_some_and(is_block);
+    let is_placed = matches!(nodes, [on, _, body] if on.is("on") && is_block(body));
     if !last.opens_with("{") || nodes.len() > 1 && first.opens_with("{") {
         true
-    } else if first.is_keyword(&["fn", "struct"]) || (first.is("enum") && is_named) {
+    } else if first.is_any(&["fn", "struct", "enum"]) && is_named {
         false
-    } else if first.is_keyword(&["if", "for", "while", "match"]) || is_loop || first.opens_with("{") {
+    } else if first.is_keyword(&["if", "for", "while", "match"]) || is_loop || is_placed || first.opens_with("{") {
         following.is_none_or(|next| starts_with(next, "||"))
     } else {
         true
@@ -173,7 +174,7 @@ fn hugs(list: &Node, rows: &Rows, code: &Doc) -> bool {
     if list.shape == Shape::Tuple && is_single && has_comma(list) {
         false
     } else if last.opens_with("{") {
-        let is_closure = nodes.iter().take(3).any(|node| node.opens_with("|") || node.is("||"));
+        let is_closure = nodes.iter().take(3).any(|node| node.opens_with("|") || node.is_any(&["||", "fn"]));
         is_single || ((is_closure || code.must_break()) && list.shape != Shape::Tuple)
     } else {
         is_single && (last.opens_with("[") || last.opens_with("(")) && code.width > COLUMNS - SHORT

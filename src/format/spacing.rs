@@ -19,7 +19,7 @@ pub fn has_space(nodes: &[Node], at: usize, within: Within) -> bool {
         return !next.is_any(&[",", ";", ":"]);
     }
     let is_named_argument = within == Within::Parentheses && nodes[1].is("=") && at <= 2;
-    if is_named_argument || previous.is_any(&[".", "#", "!", "-", "<"]) {
+    if is_named_argument || previous.is_any(&[".", "#", "!", "-", "*", "<"]) {
         return false;
     }
     if previous.is(":") && !next.is(":") {

@@ -51,9 +51,10 @@ fn respaced(text: &str, random: &mut TestRng, wildness: u32) -> String {
         // The parts of `2x?xf32` and the arguments of an attribute are copied as they are.
         let before = &text[text.floor_char_boundary(range.start.saturating_sub(300))..range.start];
         let is_inside = |(start, end)| before.rsplit_once(start).is_some_and(|(_, rest)| !rest.contains(end));
-        let is_copied = [("tensor<2", '>'), ("repr(", ']'), ("collapse(", ']')].into_iter().any(is_inside);
+        let is_copied =
+            [("tensor<2", '>'), ("repr(", ']'), ("extern(", ']'), ("collapse(", ']')].into_iter().any(is_inside);
         let may_break = matches!(open.last(), Some(&("(" | "["))) || out.ends_with([',', '{', ';', '\n']);
-        let may_break = (may_break && word != "{") || random.random_ratio(1, wildness);
+        let may_break = (may_break && word != "{" && !out.ends_with("diff")) || random.random_ratio(1, wildness);
         let number = random.random_range(0..1000);
         match random.random_range(0..40) {
             _ if is_copied || out.ends_with('.') => out.extend(had_space.then_some(' ')),
@@ -68,12 +69,20 @@ fn respaced(text: &str, random: &mut TestRng, wildness: u32) -> String {
         }
         match kind {
             Kind::OpenParen | Kind::OpenBracket | Kind::OpenBrace => open.push(word),
-            Kind::CloseParen | Kind::CloseBracket | Kind::CloseBrace => _ = open.pop(),
+            // An attribute ends at its `]`, whatever is open in it.
+            Kind::CloseBracket => open.truncate(open.iter().rposition(|&own| own == "[").unwrap_or(0)),
+            Kind::CloseParen | Kind::CloseBrace => _ = open.pop(),
             _ => {}
         }
         out += word;
     }
     out
+}
+
+#[track_caller]
+fn holds_respaced(text: &str, random: &mut TestRng) {
+    let respaced = respaced(text, random, u32::MAX);
+    assert!(holds(&respaced), "{:?}\n{respaced}", formatted(&respaced));
 }
 
 fn seeded() -> TestRng {
@@ -92,9 +101,9 @@ fn on_our_programs_and_their_respacings() {
 fn on_every_form_with_comments_anywhere() {
     assert!(holds(GRAMMAR));
     let mut random = seeded();
-    let whole = (0..20).filter(|_| holds(&respaced(GRAMMAR, &mut random, u32::MAX))).count();
+    (0..20).for_each(|_| holds_respaced(GRAMMAR, &mut random));
     let lines = GRAMMAR.lines().cycle().take(1500).filter(|line| holds(&respaced(line, &mut random, 2))).count();
-    assert!(whole > 10 && lines > 500, "{whole}, {lines}");
+    assert!(lines > 500, "{lines}");
 }
 
 #[test]
@@ -111,6 +120,6 @@ fn on_every_form_when_its_lines_must_break() {
         }
         assert!(holds(&text));
         let mut random = seeded();
-        assert!((0..10).filter(|_| holds(&respaced(&text, &mut random, u32::MAX))).count() > 5);
+        (0..10).for_each(|_| holds_respaced(&text, &mut random));
     }
 }
