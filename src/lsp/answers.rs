@@ -16,8 +16,9 @@ use std::time::Duration;
 
 /// How many different shapes of one value are shown.
 const MAX_SHAPES: usize = 6;
-/// After this long, the edits of a formatting are coarser than they could be.
+/// After this long, the edits that format a long file are coarser than they could be.
 const DIFF_TIME: Duration = Duration::from_millis(50);
+const LONG_FILE_LINES: usize = 500;
 
 fn markdown(value: String) -> MarkupContent {
     MarkupContent { kind: MarkupKind::Markdown, value }
@@ -133,7 +134,11 @@ pub fn formatting(document: &Document) -> Option<Vec<TextEdit>> {
     let mut sources = Sources::default();
     let file = sources.add("", &*document.text);
     let formatted = crate::format::format(&sources, file).ok()?;
-    let diff = similar::TextDiff::configure().timeout(DIFF_TIME).diff_lines(&*document.text, &formatted);
+    let mut differ = similar::TextDiff::configure();
+    if document.text.lines().chain(formatted.lines()).count() > 2 * LONG_FILE_LINES {
+        differ.timeout(DIFF_TIME);
+    }
+    let diff = differ.diff_lines(&*document.text, &formatted);
     let lines = Lines::new(&document.text);
     let line_start = |line: usize| lines.position(lines.offset(Position::new(line as u32, 0)));
     let changes = diff.ops().iter().filter(|change| change.tag() != similar::DiffTag::Equal);

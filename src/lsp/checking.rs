@@ -162,3 +162,21 @@ fn for_editor(
     };
     found.into_iter().map(convert).collect()
 }
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use lsp_types::TextDocumentItem;
+
+    #[test]
+    fn an_interrupted_check_does_not_reach_the_end() {
+        let text = "fn main() { let mut x = 1; const for i in 0..100 { x = x + i; } x + [1, 2] + [1, 2, 3] }";
+        let mut documents = Documents::default();
+        documents.open(TextDocumentItem::new("untitled:a".parse().unwrap(), "mind".into(), 1, text.into()));
+        for is_interrupted in [false, true] {
+            let (_, found) = Checker::default().check(&documents, &documents.0[0], &is_interrupted.into());
+            let mismatch = Some(NumberOrString::String("E3001".into()));
+            assert_eq!(found.iter().any(|error| error.code == mismatch), !is_interrupted, "{found:?}");
+        }
+    }
+}

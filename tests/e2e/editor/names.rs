@@ -100,6 +100,6 @@ fn completions() {
         assert!(found[..first.len().min(found.len())] == *first, "{line}: {found:?}");
         assert!(also.iter().all(has) && !never.iter().any(has), "{line}: {found:?}");
     }
-    assert_eq!(client.completions("import std.§"), ["llama", "optim"]);
+    assert_eq!(client.completions("import std.§"), ["llama", "optim", "vec"]);
     assert!(client.completions("§").contains(&"fn".into()));
 }

@@ -57,11 +57,11 @@ fn formatting_touches_only_the_lines_that_change() {
 const ENDLESS: &str = "fn main() { let mut x = 1; const for i in 0..1000 { const for j in 0..100000 { x = x + j; } } }";
 
 #[test]
-fn a_text_that_has_been_replaced_is_not_checked_to_its_end() {
+fn only_the_last_of_many_edits_counts() {
     let mut client = Client::new();
     (0..5).for_each(|_| client.write(MAIN, ENDLESS));
     client.write(MAIN, "missing");
-    assert_eq!((client.errors(), client.published.len()), (vec!["E2002 missing".into()], 1));
+    assert_eq!(client.errors(), ["E2002 missing"]);
 }
 
 #[test]

@@ -236,6 +236,7 @@ impl<'a> Mentions<'a> {
                 self.note(dtype.span, Use::Path(&dtype.name), Span::NONE);
                 dims.iter().for_each(|dim| self.dimension(dim));
             }
+            TypeKind::Pointer(target) => self.ty(target),
             TypeKind::Tuple(parts) => parts.iter().for_each(|ty| self.ty(ty)),
             TypeKind::Array(element, length) => {
                 self.ty(element);
@@ -270,7 +271,7 @@ impl<'a> Mentions<'a> {
         match &expr.kind {
             Name(name) => return self.note(expr.span, Use::Value(name), expr.span),
             Field(base, member) => return self.member(base, member, expr.span),
-            Int(_) | Float(_) | Bool(_) | Text(_) | AnyExtent | Break | Continue => {}
+            Int(_) | Float(_) | Bool(_) | Text(_) | AnyExtent | Break | Continue | Extern => {}
             Tuple(parts) | List(parts) => self.exprs(parts),
             Repeat(element, count) => self.exprs([&**element, count]),
             Struct { name, fields, base } => {
@@ -328,7 +329,7 @@ impl<'a> Mentions<'a> {
             }
             For(pattern, iterable, body) => {
                 match &**iterable {
-                    Iterable::Range(start, end) => self.exprs([start, end]),
+                    Iterable::Range(start, end) | Iterable::Reversed(start, end) => self.exprs([start, end]),
                     Iterable::Elements(elements) => self.expr(elements),
                 }
                 self.scope(body.span.end, |this| {

@@ -4,10 +4,11 @@ use crate::diagnostics::{FileId, Span};
 use crate::front::mind::expressions::lowerer::Lowerer;
 use crate::front::mind::observer::Observer;
 use crate::front::mind::source::def::{Def, FileIndex};
+use crate::front::mind::source::scan::summarize;
 use crate::front::mind::values::dtypes::TypeVar;
 use crate::front::mind::values::value::{Group, Kind, Val};
 use crate::syntax::ast::{self, ItemKind, TypeKind};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use std::rc::Rc;
 use std::sync::atomic::AtomicBool;
 
@@ -46,11 +47,12 @@ pub fn gather<'a>(mut checked: Lowerer<'a>, file: FileId, cancelled: &'a AtomicB
     let mut shapes = Describer::new(&mut checked, None).all();
     let mut lowerer = Lowerer::for_program(checked.sources, checked.program);
     lowerer.fuel = checked.fuel;
-    for item in &checked.program.files[0].items {
-        let ItemKind::Function(ast) = &item.kind else { continue };
-        if ast.params.is_empty() {
-            continue;
-        }
+    let items = checked.program.files[0].items.iter();
+    let functions = items.filter_map(|item| if let ItemKind::Function(ast) = &item.kind { Some(ast) } else { None });
+    let called = FxHashSet::from_iter(functions.clone().flat_map(|ast| summarize(ast).mentioned));
+    for ast in
+        functions.filter(|ast| !ast.params.is_empty() && (called.contains(&*ast.name.name) || !ast.generics.is_empty()))
+    {
         let def = Def { ast, file: FileIndex::ROOT };
         let mut observer = Observer::new(file, cancelled);
         observer.within = ast.name.span.to(ast.body.span);
@@ -161,7 +163,6 @@ impl<'l, 'a> Describer<'l, 'a> {
             }
             Kind::Array => format!("[{}; {}]", parts.first().map_or("_", |first| &first.text), group.items.len()),
             Kind::Function(_) => FUNCTION.into(),
-            #[allow(unreachable_patterns)]
             _ => self.lowerer.describe(value).replace('`', ""),
         };
         shape

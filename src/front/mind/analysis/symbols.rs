@@ -99,10 +99,7 @@ impl<'a> Text<'a> {
             format!("{keyword} {name}{generics} {{\n{parts}}}")
         };
         let (kind, signature) = match &item.kind {
-            ItemKind::Function(function) => (
-                SymbolKind::Function,
-                format!("fn {}", self.get(Span { end: function.body.span.start, ..*span }).trim_end()),
-            ),
+            ItemKind::Function(function) => (SymbolKind::Function, format!("fn {}", self.heading(function))),
             ItemKind::Struct(own) => (SymbolKind::Struct, lines("struct", &own.generics, self.fields(&own.fields))),
             ItemKind::Enum(own) => {
                 let variants = own.variants.iter().map(|variant| self.variant_text(variant));
@@ -126,6 +123,17 @@ impl<'a> Text<'a> {
     pub fn variant(self, enumeration: &ast::Enum, variant: &ast::Variant) -> Symbol {
         let signature = format!("{}::{}", enumeration.name.name, self.variant_text(variant));
         self.symbol(&variant.name.name, variant.name.span, SymbolKind::Variant, signature)
+    }
+
+    /// From its name to its body, or to its end if it is only declared.
+    fn heading(self, function: &ast::Function) -> String {
+        let (name, body) = (function.name.span, function.body.span);
+        match (&function.result, function.params.last().and_then(|last| last.ty.as_ref())) {
+            _ if body != name => self.get(Span { end: body.start, ..name }).trim_end().into(),
+            (Some(result), _) => self.get(name.to(result.span)).into(),
+            (None, Some(last)) => format!("{})", self.get(name.to(last.span))),
+            (None, None) => format!("{}()", function.name.name),
+        }
     }
 
     fn fields(self, fields: &[(Ident, ast::Type)]) -> Vec<String> {
