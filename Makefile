@@ -10,7 +10,7 @@ LIT := $(or $(MLIR_SYS_220_PREFIX),/usr/lib/llvm-22)/bin/lit
 DEMO := run examples/digits.mind --input data=examples/data/digits.csv
 SAMPLES := $(wildcard tests/frozen/* examples/*.mind examples/*.ir examples/mim/*.mim)
 
-.PHONY: demo build wheel test-wheel checked plugin test test-rust test-lit test-python test-without-llvm lint bench packages test-packages
+.PHONY: demo build wheel test-wheel checked plugin test test-rust test-format test-lit test-python test-without-llvm lint bench packages test-packages
 .NOTPARALLEL:
 
 demo: build
@@ -34,11 +34,15 @@ plugin: packages
 	$(CARGO) rustc --locked --lib --no-default-features --features plugin --crate-type staticlib
 	$(CXX) -shared -u mlirGetDialectPluginInfo "$(TARGET)/debug/libmindc.a" -o "$(TARGET)/MindPlugin.so"
 
-test: test-rust test-lit test-python
+test: test-rust test-format test-lit test-python
 
 # The test profile verifies the program after every stage, and checks the compiler's arithmetic for overflow.
 test-rust: test-packages
 	$(CARGO) test --locked
+
+# It is no part of `lint`, which builds no mindc.
+test-format: checked
+	files=$$(git ls-files --cached --others --exclude-standard '*.mind') && "$(CHECKED)" fmt --check $$files
 
 test-lit: plugin checked
 	MINDC="$(CHECKED)" MIND_PLUGIN="$(TARGET)/MindPlugin.so" MIND_LIT_OUTPUT="$(TARGET)/lit" "$(LIT)" -sv lit-tests
