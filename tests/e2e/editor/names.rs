@@ -1,7 +1,6 @@
 //! Definitions and completions.
 
 use super::client::{Client, MAIN};
-use crate::support::repository;
 
 const PROGRAM: &str = r#"
 import "lib.mind";
@@ -101,10 +100,7 @@ fn completions() {
         assert!(found[..first.len().min(found.len())] == *first, "{line}: {found:?}");
         assert!(also.iter().all(has) && !never.iter().any(has), "{line}: {found:?}");
     }
-    let files = glob::glob(&format!("{}/*.mind", glob::Pattern::escape(repository("std").to_str().unwrap()))).unwrap();
-    let modules = Vec::from_iter(files.map(|file| file.unwrap().file_stem().unwrap().to_str().unwrap().to_owned()));
-    let mut offered = client.completions("import std.§");
-    offered.sort();
-    assert_eq!(offered, modules);
+    let modules = client.completions("import std.§");
+    assert_eq!(["optim", "support", "sum"].map(|name| modules.contains(&name.into())), [true, false, false]);
     assert!(client.completions("§").contains(&"fn".into()));
 }

@@ -45,6 +45,24 @@ fn hints_give_each_variable_that_has_no_annotation() {
 }
 
 #[test]
+fn hints_reach_into_enums() {
+    let program = "enum Step { Stay, Move(Tensor<f32, [2]>) }
+        pub fn f(c: bool) {
+            let (step, some) = (Step::Move(ones([2])), if c { Some(zeros([3])) } else { None });
+            let (fine, word) = (Ok(c), if c { \"a\" } else { \"b\" });
+            match step { Step::Move(by) => print(by), Step::Stay => {} }
+        }";
+    let wanted = [
+        "step: Step",
+        "some: Option<Tensor<f32, [3]>>",
+        "fine: Result<bool, _>",
+        "word: string",
+        "by: Tensor<f32, [2]>",
+    ];
+    assert_eq!(Client::with(program).hints(), wanted);
+}
+
+#[test]
 fn hover_gives_the_shape_of_a_value() {
     let mut client = Client::with(PROGRAM);
     for (around, wanted) in [

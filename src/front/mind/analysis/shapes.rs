@@ -6,6 +6,7 @@ use crate::front::mind::observer::Observer;
 use crate::front::mind::source::def::{Def, FileIndex};
 use crate::front::mind::source::scan::summarize;
 use crate::front::mind::values::dtypes::TypeVar;
+use crate::front::mind::values::enums::Enum;
 use crate::front::mind::values::value::{Group, Kind, Val};
 use crate::syntax::ast::{self, ItemKind, TypeKind};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -26,6 +27,8 @@ pub struct Shape {
     pub is_unknown: bool,
     /// Whether no other use could have given it another type.
     is_certain: bool,
+    /// Whether it is an enum whose variants leave a type argument open, as `None` does.
+    is_open: bool,
 }
 
 pub struct Field {
@@ -102,6 +105,9 @@ impl<'l, 'a> Describer<'l, 'a> {
                     shapes.push(shape);
                 }
             }
+            if shapes.iter().any(|shape| !shape.is_open) {
+                shapes.retain(|shape| !shape.is_open);
+            }
             shapes
         };
         seen.iter().map(|(span, values)| (*span, different(values))).collect()
@@ -125,7 +131,7 @@ impl<'l, 'a> Describer<'l, 'a> {
                 self.groups.insert(Rc::as_ptr(group), shape.clone());
                 return shape;
             }
-            Val::Text(_) => plain("string"),
+            Val::Text(_) => plain(TEXT),
             Val::Type(_) => plain("type"),
             Val::None => plain("None"),
             Val::Unknown => Shape { text: "_".into(), is_unknown: true, ..Shape::default() },
@@ -133,6 +139,9 @@ impl<'l, 'a> Describer<'l, 'a> {
     }
 
     fn group(&mut self, value: &Val<'a>, group: &Group<'a>) -> Shape {
+        if let Some(value) = value.as_enum() {
+            return self.enumeration(&value);
+        }
         let count = match group.kind {
             Kind::Struct(_) => group.items.len(),
             Kind::Tuple => MAX_PARTS,
@@ -163,10 +172,31 @@ impl<'l, 'a> Describer<'l, 'a> {
             }
             Kind::Array => format!("[{}; {}]", parts.first().map_or("_", |first| &first.text), group.items.len()),
             Kind::Function(_) => FUNCTION.into(),
-            _ => self.lowerer.describe(value).replace('`', ""),
+            Kind::Texts(_) => TEXT.into(),
+            Kind::Pointer(_) => "*_".into(),
+            Kind::Enum(variants) => variants.ty.name().into(),
         };
         shape
+    }
+
+    /// Each type argument is read from a field that has just that type.
+    fn enumeration(&mut self, value: &Enum<'a>) -> Shape {
+        let fields = value.payloads.keys().flat_map(|&at| value.ty.variant(at).fields.iter().zip(value.fields(at)));
+        let arguments = Vec::from_iter(value.ty.def.generics.iter().map(|generic| {
+            let is_it = |ty: &ast::Type| matches!(&ty.kind, TypeKind::Named(name) if *name == generic.name);
+            fields.clone().find(|((_, ty), _)| is_it(ty)).map(|(_, field)| self.describe(field))
+        }));
+        let listed = Vec::from_iter(arguments.iter().map(|own| own.as_ref().map_or("_", |own| &own.text))).join(", ");
+        let name = value.ty.name();
+        let is_bare = arguments.iter().all(Option::is_none) || listed.len() > MAX_TEXT_BYTES;
+        Shape {
+            text: if is_bare { name.into() } else { format!("{name}<{listed}>") },
+            is_certain: arguments.iter().flatten().all(|own| own.is_certain),
+            is_open: arguments.iter().any(Option::is_none),
+            ..Shape::default()
+        }
     }
 }
 
 pub const FUNCTION: &str = "fn";
+const TEXT: &str = "string";
