@@ -17,7 +17,7 @@ arguments by position or by name, as methods, and without an import unless their
 own hides one. Each has the same bits on every back end. A call is expanded in place, and an error inside it points at
 the call.
 """
-ITEM = re.compile(r"^((?:///.*\n)*)pub (fn|const|struct) (\w+)", re.MULTILINE)
+ITEM = re.compile(r"^((?:///.*\n)*)pub (fn|const|struct|enum) (\w+)", re.MULTILINE)
 
 
 def parts(text: str) -> list[str]:
@@ -38,6 +38,8 @@ def usage(keyword: str, name: str, rest: str) -> str:
     """An item without its types, as in `clip(x, low=None)`."""
     if keyword == "const":
         return name
+    if keyword == "enum":
+        return f"{name}{rest[: rest.index('}') + 1]}"
     bare = ", ".join(re.sub(r":[^=]*(= )?", lambda found: "=" * bool(found[1]), part, count=1) for part in parts(rest))
     generics = rest[: rest.index("{")].strip()
     return f"{name}({bare})" if keyword == "fn" else f"{name}{generics} {{ {bare} }}"

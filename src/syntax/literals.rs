@@ -4,7 +4,8 @@ use super::ast::{Expr, ExprKind, Type, TypeKind};
 use crate::diagnostics::{Code, Diagnostic, Span};
 use std::num::IntErrorKind;
 
-const SUFFIXES: [&str; 5] = ["i32", "i64", "u8", "f32", "f64"];
+/// `bf16` comes before `f16`, which it ends with.
+const SUFFIXES: [&str; 12] = ["bf16", "f16", "f32", "f64", "i8", "i16", "i32", "i64", "u8", "u16", "u32", "u64"];
 
 pub fn number(word: &str, span: Span) -> Result<Expr, Diagnostic> {
     let invalid = |why: &str| Diagnostic::error(Code::INVALID_NUMBER, span, format!("invalid number: {why}"));
@@ -15,10 +16,9 @@ pub fn number(word: &str, span: Span) -> Result<Expr, Diagnostic> {
         Some(("0b", digits)) => (2, digits),
         _ => (10, &*cleaned),
     };
-    let suffix =
-        SUFFIXES.into_iter().find(|suffix| digits.ends_with(suffix) && (radix == 10 || !suffix.starts_with('f')));
+    let suffix = SUFFIXES.into_iter().find(|suffix| digits.ends_with(suffix) && (radix == 10 || !suffix.contains('f')));
     let digits = &digits[..digits.len() - suffix.map_or(0, str::len)];
-    let float_suffix = suffix.is_some_and(|suffix| suffix.starts_with('f'));
+    let float_suffix = suffix.is_some_and(|suffix| suffix.contains('f'));
     let kind = if radix == 10 && (float_suffix || digits.contains(['.', 'e', 'E'])) {
         if digits.parse::<f64>().is_err() || (suffix.is_some() && !float_suffix) {
             return Err(invalid("a float looks like `1.5`, `2e-3` or `1.5f32`"));

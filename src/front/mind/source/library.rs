@@ -17,6 +17,7 @@ macro_rules! files {
 pub const SOURCES: &[(&str, &str)] = files![
     // One a line, so that additions merge.
     "llama",
+    "map",
     "optim",
     "prelude/activations",
     "prelude/arranging",
