@@ -2,6 +2,7 @@
 
 use super::{Failure, Result, Session};
 use crate::diagnostics::{Code, Diagnostic, FileId, Sources, Span, list};
+use crate::front::mim::bridge;
 use crate::front::mind::{self, Entries, Imported, Importer};
 use crate::ir::IRModule;
 use crate::{artifact, data};
@@ -262,8 +263,9 @@ impl Importer for FileImporter<'_> {
         }
         let file = input.add_to(sources).map_err(locate)?;
         if input.is_mim() {
-            let mut program = super::mim::evaluate(sources, file, path, self.plugin_folders, self.inputs)?;
-            return program.extract_ir(&[], true).map(Imported::Module).map_err(locate);
+            let program = super::mim::evaluate(sources, file, path, self.plugin_folders, bridge::PLUGINS, self.inputs)?;
+            let (module, generics) = bridge::export(program).map_err(locate)?;
+            return Ok(Imported::Generic(module, Box::new(generics)));
         }
         self.remember(file, path);
         Ok(Imported::Source(file))

@@ -14,10 +14,11 @@ pub fn evaluate(
     file: FileId,
     path: &Path,
     plugin_folders: &[PathBuf],
+    also: &[&str],
     inputs: &mut Vec<PathBuf>,
 ) -> std::result::Result<mim::Program, Vec<Diagnostic>> {
     let folders = [&[path.parent().unwrap_or(Path::new("")).to_owned()], plugin_folders].concat();
-    mim::compile(sources, file, &folders, &mut |sources, path| {
+    mim::compile(sources, file, &folders, also, &mut |sources, path| {
         inputs.push(path.to_owned());
         Input::open(path, sources)?.add_to(sources)
     })
@@ -49,7 +50,7 @@ fn compile_support(source: &str, entry: &str) -> std::result::Result<IRModule, D
 impl Session<'_> {
     pub(super) fn load_mim(&mut self, input: &Input, options: &Options) -> Result<mim::Program> {
         let file = input.add_to(&mut self.sources)?;
-        let program = evaluate(&mut self.sources, file, &input.path, &options.plugin_folders, &mut self.inputs)
+        let program = evaluate(&mut self.sources, file, &input.path, &options.plugin_folders, &[], &mut self.inputs)
             .map_err(Failure)?;
         self.report(program.warnings());
         Ok(program)

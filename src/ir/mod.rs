@@ -5,6 +5,7 @@
 mod builder;
 mod call_graph;
 mod constants;
+pub mod generic;
 mod halves;
 mod module;
 mod op;

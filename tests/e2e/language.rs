@@ -8,14 +8,37 @@ fn path(relative: &str) -> String {
     repository(relative).to_str().unwrap().to_owned()
 }
 
-/// Runs the `#[test]` functions of a file in `language/` on every back end.
 fn passes(name: &str) {
-    let file = path(&format!("tests/e2e/language/{name}.mind"));
+    passes_its_tests(&format!("tests/e2e/language/{name}.mind"));
+}
+
+/// Runs the `#[test]` functions of a file on every back end.
+pub fn passes_its_tests(file: &str) {
+    let file = path(file);
     let count = std::fs::read_to_string(&file).unwrap().matches("#[test]").count();
     for backend in BACKENDS {
         let report = Folder::new().mindc(&["test", &file, "--backend", backend]).succeeds();
         assert!(report.contains(&format!("{count} passed; 0 failed")), "{backend}: {report}");
     }
+}
+
+/// Checks a copy of a file in `folder`. Each line with a `//~` must get that error, and no other line may get one.
+pub fn fails_as_marked(folder: &Folder, file: &str) {
+    let source = std::fs::read_to_string(repository(file)).unwrap();
+    let marks = source.lines().zip(1..).filter_map(|(line, number)| Some((number, line.split_once(" //~ ")?.1)));
+    // The marks are removed, because messages quote the source.
+    let bare: Vec<_> = source.lines().map(|line| line.split(" //~ ").next().unwrap()).collect();
+    folder.write("case.mind", bare.join("\n"));
+    let stderr = folder.mindc(&["check", "case.mind"]).stderr();
+    let mut errors = stderr.split("error[").skip(1);
+    for (line, mark) in marks {
+        let error = errors.next().unwrap_or_else(|| panic!("{file}:{line} has no error"));
+        let (code, text) = mark.split_at(5);
+        let fits =
+            error.starts_with(code) && error.contains(&format!("case.mind:{line}:")) && error.contains(text.trim());
+        assert!(fits, "{file}:{line} should get {mark}, but the next error is {error}");
+    }
+    assert_eq!(errors.next(), None);
 }
 
 #[test]
@@ -150,22 +173,8 @@ fn a_failure_at_run_time_inside_the_library_points_at_the_call() {
 
 #[test]
 fn errors_are_reported_on_their_lines() {
-    for name in ["errors.mind", "shape_errors.mind", "transform_errors.mind", "library_errors.mind", "enum_errors.mind"]
-    {
-        let source = std::fs::read_to_string(repository("tests/e2e/language").join(name)).unwrap();
-        let marks = source.lines().zip(1..).filter_map(|(line, number)| Some((number, line.split_once(" //~ ")?.1)));
-        // The marks are removed, because messages quote the source.
-        let bare: Vec<_> = source.lines().map(|line| line.split(" //~ ").next().unwrap()).collect();
-        let stderr = Folder::with_program(&bare.join("\n")).mindc(&["check", "case.mind"]).stderr();
-        let mut errors = stderr.split("error[").skip(1);
-        for (line, mark) in marks {
-            let error = errors.next().unwrap_or_else(|| panic!("{name}:{line} has no error"));
-            let (code, text) = mark.split_at(5);
-            let fits =
-                error.starts_with(code) && error.contains(&format!("case.mind:{line}:")) && error.contains(text.trim());
-            assert!(fits, "{name}:{line} should get {mark}, but the next error is {error}");
-        }
-        assert_eq!(errors.next(), None);
+    for name in ["errors", "shape_errors", "transform_errors", "library_errors", "enum_errors"] {
+        fails_as_marked(&Folder::new(), &format!("tests/e2e/language/{name}.mind"));
     }
 }
 

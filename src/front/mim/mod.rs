@@ -50,16 +50,22 @@ pub struct Program {
 }
 
 /// `folders` starts with the file's own. Imports are looked for in all of them, and plugins in the others.
+/// The built-in plugins in `also` are loaded whether or not the file names them.
 pub fn compile(
     sources: &mut Sources,
     file: FileId,
     folders: &[PathBuf],
+    also: &[&str],
     read: Reader,
 ) -> Result<Program, Vec<Diagnostic>> {
     let bytes = sources.file(file).map_or(0, |file| file.text.len() as u64);
     let mut loader =
         Loader { sources, folders, read, plugins: Plugins::default(), seen: Vec::new(), files: Vec::new() };
     let main = loader.load(file).map_err(|error| vec![error])?;
+    for name in also {
+        let file = loader.sources.add(format!("<needs {name}>"), format!("plugin {name};"));
+        loader.load(file).map_err(|error| vec![error])?;
+    }
     let (mut world, mut errors) = (World::new(FUEL + FUEL_PER_BYTE * bytes), Vec::new());
     let mut elaborator = Elaborator::new(&mut world, &loader.plugins).map_err(|error| vec![error])?;
     for (dependency, is_plugin) in &loader.files {

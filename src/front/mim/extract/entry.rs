@@ -80,6 +80,15 @@ pub fn is_first_order(world: &mut World, root: Def) -> bool {
     })
 }
 
+/// Whether an entry could read each of its implicit parameters from a shape.
+pub fn has_only_extents_implicit(world: &mut World, root: Def) -> Built<bool> {
+    let (implicit, explicit): (Vec<_>, Vec<_>) =
+        parameters(world, root)?.1.into_iter().partition(|own| own.is_dimension);
+    let leaves = explicit.iter().map(|own| layout::leaves(world, own.ty)).collect::<Built<Vec<_>>>()?.concat();
+    let may_tell = |leaf: &Leaf, extent: &Def| matches!(leaf.role, Role::Pointer(_)) || leaf.shape.contains(extent);
+    Ok(implicit.iter().all(|own| leaves.iter().any(|leaf| may_tell(leaf, &own.def))))
+}
+
 impl Extractor<'_> {
     pub(super) fn entry(&mut self, root: Def, has_closures: bool) -> Built<ir::Function> {
         self.world.has_closures = false;

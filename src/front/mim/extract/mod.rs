@@ -8,6 +8,7 @@
 mod aggregates;
 mod annexes;
 mod c;
+mod callback;
 mod casts;
 mod closures;
 mod effects;
@@ -23,7 +24,9 @@ mod structure;
 mod support;
 mod values;
 
-pub use entry::is_first_order;
+pub use callback::{CALLBACK, called_back};
+pub use entry::{has_only_extents_implicit, is_first_order};
+pub use layout::{Aggregate, Role, aggregate, is_memory, is_static, leaves};
 pub use support::Support;
 
 use super::graph::{Built, Def, Kind, World};

@@ -63,6 +63,9 @@ impl<'x, 'w> Body<'x, 'w> {
 
     fn application(&mut self, def: Def, types: &[Type]) -> Built<Vec<Value>> {
         if let Some(call) = self.world().as_call(def) {
+            if call.axiom.tag == super::CALLBACK {
+                return self.callback(&call, types);
+            }
             return self.structural_annex(def, &call)?.map_or_else(|| self.annex(def, &call, types), Ok);
         }
         let (callee, argument) = (self.world().operands(def)[0], self.world().operands(def)[1]);

@@ -132,7 +132,7 @@ impl Matcher {
 
     pub fn solve(mut self, world: &mut World) -> Built<Option<Def>> {
         loop {
-            let guess = self.solution(world, self.var)?;
+            let guess = self.guess(world)?;
             if !self.is_open(world, guess) {
                 return Ok(Some(guess));
             }
@@ -144,6 +144,10 @@ impl Matcher {
                 self.unify(world, pattern, actual)?;
             }
         }
+    }
+
+    pub fn guess(&self, world: &mut World) -> Built {
+        self.solution(world, self.var)
     }
 
     /// What is not solved stands for itself.

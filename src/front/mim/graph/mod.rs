@@ -16,6 +16,7 @@ mod rewrite;
 mod rules;
 mod unions;
 
+pub use matcher::Matcher;
 pub use nest::NestTree;
 pub use rewrite::Rewriter;
 

@@ -16,6 +16,10 @@ pub trait Host<'a>: Located<'a> + DerefMut<Target = Emitter<'a>> {
     /// The arguments in the order of the function's parameters, if it has named ones.
     fn in_order(&mut self, function: &Val<'a>, args: Vec<Arg<'a>>) -> Lowered<'a, Vec<Arg<'a>>>;
     fn add_function(&mut self, draft: Draft<'a>) -> Lowered<'a, FuncId>;
+    /// What [`Host::add_function`] will give.
+    fn next_function(&self) -> FuncId;
+    /// Makes each enum inside a value hold all of its variants.
+    fn with_all_variants(&mut self, value: &Val<'a>) -> Lowered<'a>;
 }
 
 /// Goes on in `region`, and closes it again whatever happens.

@@ -8,6 +8,7 @@ mod create;
 pub mod derivatives;
 mod einsum;
 mod elementwise;
+pub mod generics;
 mod intrinsics;
 mod jacobians;
 mod lines;

@@ -33,7 +33,7 @@ pub fn checkpoint<'a>(host: &mut dyn Host<'a>, function: &Val<'a>, mut args: Vec
 }
 
 /// A value as another function of the IR sees it, which cannot name a `watch` of this one.
-fn moved_in<'a>(value: &Val<'a>) -> Val<'a> {
+pub fn moved_in<'a>(value: &Val<'a>) -> Val<'a> {
     value.relocate(&mut |x| Tensor { watched: false, ..x.clone() })
 }
 

@@ -6,6 +6,7 @@ use crate::diagnostics::{Code, Span};
 use crate::front::mind::builtins;
 use crate::front::mind::builtins::builtin::Host;
 use crate::front::mind::builtins::derivatives::{call_derivative, call_pullback};
+use crate::front::mind::builtins::generics::call_generic;
 use crate::front::mind::builtins::transforms::call_transformed;
 use crate::front::mind::source::library;
 use crate::front::mind::tensors::arrangement::Arg;
@@ -77,6 +78,10 @@ impl<'a> Lowerer<'a> {
                 builtins::find(builtin, true).expect("it has been found before").invoke(this, args)
             }
             Callee::Foreign(module, id) => this.call_foreign(*module, *id, &args),
+            Callee::Generic(module, position) => {
+                let generics = &*this.program.generics[module];
+                call_generic(this, (generics, *position), callee, items, args)
+            }
             Callee::Variant(variant) => this.call_variant(*variant, &items[0], &args),
             Callee::WithDtype => {
                 let dtype = Arg { name: Some(&DTYPE), ..Arg::positional(items[1].clone(), this.span) };
@@ -141,6 +146,14 @@ impl<'a> Host<'a> for Lowerer<'a> {
         let id = self.reserve_function()?;
         self.drafts[id.index()] = Some(draft);
         Ok(id)
+    }
+
+    fn next_function(&self) -> FuncId {
+        FuncId(self.drafts.len() as u32)
+    }
+
+    fn with_all_variants(&mut self, value: &Val<'a>) -> Lowered<'a> {
+        Lowerer::with_all_variants(self, value)
     }
 
     fn in_order(&mut self, function: &Val<'a>, args: Vec<Arg<'a>>) -> Lowered<'a, Vec<Arg<'a>>> {

@@ -5,6 +5,7 @@ use crate::diagnostics::Span;
 use crate::front::mind::tensors::arrangement::Arg;
 use crate::front::mind::tensors::body::Draft;
 use crate::front::mind::tensors::conform::Mode;
+use crate::front::mind::tensors::emitter::Located;
 use crate::front::mind::values::outcome::{Lowered, Stop};
 use crate::front::mind::values::ty::{Form, Ty};
 use crate::front::mind::values::value::{Kind, Tensor, Val};
@@ -21,6 +22,9 @@ impl<'a> Lowerer<'a> {
         }
         if let Err(error) = refuse_unseeded_draws(&self.program.modules[module], id) {
             return Err(self.emitter.report(error.at(self.emitter.span)));
+        }
+        if let Some(arg) = args.iter().find(|arg| arg.value.as_function().is_some()) {
+            return self.at(arg.span, |this| this.expected("a tensor or a group of them", &arg.value));
         }
         let leaves = args.iter().flat_map(|arg| arg.value.leaves().into_iter().map(|x| (Val::Tensor(x), arg.span)));
         let mut leaves: Vec<_> = leaves.collect();

@@ -35,6 +35,7 @@ impl<'a> Lowerer<'a> {
     pub fn defined(&mut self, definition: Definition<'a>) -> Lowered<'a> {
         match definition {
             Definition::Foreign(module, id) => Ok(Val::function(Callee::Foreign(module, id), Vec::new())),
+            Definition::Generic(module, position) => Ok(Val::function(Callee::Generic(module, position), Vec::new())),
             Definition::Item(item, file) => self.item(item, file),
             Definition::Import(import) => self.imported(import, "main"),
         }

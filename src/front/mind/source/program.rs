@@ -3,6 +3,7 @@
 use super::def::{Def, FileIndex};
 use super::{attributes, library, models};
 use crate::diagnostics::{Code, Diagnostic, FileId, Sources, Span};
+use crate::ir::generic::Generics;
 use crate::ir::{FuncId, IRModule};
 use crate::syntax::{self, ast};
 use indexmap::IndexMap;
@@ -12,6 +13,8 @@ pub enum Imported {
     Source(FileId),
     /// Its entries can be called.
     Module(IRModule),
+    /// The same, with more functions, which each call instantiates.
+    Generic(IRModule, Box<dyn Generics>),
     /// A module that is always imported under a name, which is this one unless the import says otherwise.
     Model {
         module: IRModule,
@@ -60,6 +63,8 @@ pub struct Program {
     pub modules: Vec<IRModule>,
     /// By module.
     pub models: FxHashMap<usize, Model>,
+    /// By module.
+    pub generics: FxHashMap<usize, Box<dyn Generics>>,
     /// The length of all the source.
     pub bytes: usize,
 }
@@ -69,6 +74,8 @@ pub enum Definition<'a> {
     Item(&'a ast::Item, FileIndex),
     /// An entry of one of [`Program::modules`].
     Foreign(usize, FuncId),
+    /// A position among the [`Program::generics`] of a module.
+    Generic(usize, usize),
     /// The `net` of `import "file" as net`.
     Import(Import),
 }
@@ -92,7 +99,13 @@ impl Program {
         importer: &mut dyn Importer,
         diagnostics: &mut Vec<Diagnostic>,
     ) -> Program {
-        let mut program = Program { files: Vec::new(), modules: Vec::new(), models: <_>::default(), bytes: 0 };
+        let mut program = Program {
+            files: Vec::new(),
+            modules: Vec::new(),
+            models: <_>::default(),
+            generics: <_>::default(),
+            bytes: 0,
+        };
         let mut queue = indexmap::IndexSet::from([root]);
         while let Some(&file) = queue.get_index(program.files.len()) {
             let (tree, errors) = syntax::parse(sources, file);
@@ -114,6 +127,11 @@ impl Program {
                 let import = match importer.import(sources, file, path, *span) {
                     Ok(Imported::Source(imported)) => Import::File(queue.insert_full(imported).0),
                     Ok(Imported::Module(module)) => {
+                        program.modules.push(module);
+                        Import::Module(program.modules.len() - 1)
+                    }
+                    Ok(Imported::Generic(module, generics)) => {
+                        program.generics.insert(program.modules.len(), generics);
                         program.modules.push(module);
                         Import::Module(program.modules.len() - 1)
                     }
@@ -188,6 +206,14 @@ impl Program {
             Import::Module(module) => (self.modules[module].entries())
                 .map(|(id, function, _)| (&*function.name, Definition::Foreign(module, id)))
                 .chain(
+                    self.generics
+                        .get(&module)
+                        .into_iter()
+                        .flat_map(|generics| generics.functions())
+                        .zip(0..)
+                        .map(|(function, position)| (&*function.name, Definition::Generic(module, position))),
+                )
+                .chain(
                     self.models
                         .get(&module)
                         .into_iter()
@@ -240,6 +266,7 @@ impl Definition<'_> {
     fn is(self, other: Self) -> bool {
         matches!((self, other), (Definition::Item(a, _), Definition::Item(b, _)) if std::ptr::eq(a, b))
             || matches!((self, other), (Definition::Foreign(a, _), Definition::Foreign(b, _)) if a == b)
+            || matches!((self, other), (Definition::Generic(a, _), Definition::Generic(b, _)) if a == b)
     }
 }
 

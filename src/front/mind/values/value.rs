@@ -68,6 +68,8 @@ pub enum Callee<'a> {
     /// By its name.
     Builtin(&'static str),
     Foreign(usize, FuncId),
+    /// By its module and its position there. The items are the arguments that it has been given so far.
+    Generic(usize, usize),
     /// Makes a tuple variant. The item is the type of its enum.
     Variant(usize),
     /// `f[f32]`. The items are the function, and the type that it gets as its `dtype`.

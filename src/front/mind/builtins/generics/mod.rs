@@ -1,0 +1,8 @@
+//! Calls of another language's polymorphic and higher-order functions.
+
+mod callbacks;
+mod exchange;
+mod instances;
+mod linking;
+
+pub use instances::call_generic;
