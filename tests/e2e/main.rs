@@ -15,6 +15,7 @@ mod layers;
 mod libraries;
 mod llvm;
 mod mim;
+mod mim_bridge;
 mod mlir;
 mod models;
 mod native;

@@ -43,7 +43,9 @@ fn what_cannot_be_decided_is_checked_at_run_time() {
     ] {
         let folder = importing(&format!("fn main(x: Tensor<f64, [n]>, k: i64) {{ {body} }}"));
         for backend in BACKENDS {
-            let run = |k: &str| folder.mindc(&["run", "case.mind", "--backend", backend, "--input=x=[1, 2, 3]", "--input", k]);
+            let run = |k: &str| {
+                folder.mindc(&["run", "case.mind", "--backend", backend, "--input=x=[1, 2, 3]", "--input", k])
+            };
             run(&format!("k={good}")).succeeds();
             run(&format!("k={bad}")).fails_with(&["E6001"]);
         }

@@ -1,6 +1,6 @@
 //! Shapes, on hover and as hints.
 
-use super::client::Client;
+use super::client::{Client, MAIN};
 
 const PROGRAM: &str = "
 struct Net { w: Tensor<f32, [d, 10]> }
@@ -91,4 +91,17 @@ fn hover_gives_the_doc_of_a_function() {
     assert!(client.hover("§sum(out").starts_with("fn sum(x, axes=[], keepdims=false)\nThe sum over"));
     assert!(client.hover("§softplus").starts_with("fn softplus(x: Tensor)"));
     assert!(client.hover("§softplus").contains("`log(1 + exp(x))`"));
+}
+
+#[test]
+fn a_polymorphic_mim_function_has_a_type_and_gives_shapes() {
+    let mut client = Client::new();
+    client.folder.write("own.mim", "lam extern second {T: *} (a b: T): T = b;");
+    client.write(MAIN, "import \"own.mim\";\nlet kept = second(ones([2]), zeros([2]));");
+    assert_eq!(client.hints(), ["kept: Tensor<f32, [2]>"]);
+    let hover = client.hover("§second");
+    assert!(hover.starts_with("fn second(a, b)\nIts type in Mim is `"), "{hover}");
+    assert!(client.definition("§second").starts_with("own.mim: lam extern §second"));
+    client.write(MAIN, "import \"own.mim\";\nlet kept = second(ones([2]), true);");
+    assert_eq!(client.errors().len(), 1);
 }

@@ -1,7 +1,7 @@
 //! The names that may stand at a place.
 
 use super::checked::Analysis;
-use super::meanings::{Meaning, Resolver, always_in_scope, library_modules, module};
+use super::meanings::{Meaning, Named, Resolver, always_in_scope, library_modules, module};
 use super::mentions::{Mention, Use};
 use super::symbols::{Symbol, SymbolKind};
 use crate::diagnostics::FileId;
@@ -14,8 +14,6 @@ use std::ops::Range;
 const PLACEHOLDER: &str = "_x_";
 /// These are keywords only in places.
 const MORE_KEYWORDS: [&str; 4] = ["enum", "loop", "match", "type"];
-
-type Named<'a> = Vec<(&'a str, Meaning<'a>)>;
 
 /// The name that a cursor is in or behind.
 fn name_at(text: &str, at: usize) -> Option<Range<usize>> {

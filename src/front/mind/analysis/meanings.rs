@@ -13,6 +13,8 @@ use crate::syntax::{BUILT_IN_MODULES, Kind};
 use std::ops::Range;
 use std::rc::Rc;
 
+pub type Named<'a> = Vec<(&'a str, Meaning<'a>)>;
+
 /// What a name stands for, before it is put into words.
 #[derive(Clone, Copy)]
 pub enum Meaning<'a> {
@@ -136,7 +138,7 @@ impl<'a> Resolver<'a> {
     }
 
     /// Those of the library's enums go without a path.
-    pub fn bare_variants(&self) -> Vec<(&'a str, Meaning<'a>)> {
+    pub fn bare_variants(&self) -> Named<'a> {
         let types = library::prelude_names().filter(|name| name.starts_with(char::is_uppercase));
         let enums = types.filter_map(|name| library::prelude(name, false));
         let enums = enums.filter(|(item, _)| matches!(item.kind, ItemKind::Enum(_)));
@@ -169,7 +171,7 @@ impl<'a> Resolver<'a> {
     }
 
     /// What may follow `base.`, and the shapes of `base` if it is a value.
-    pub fn members(&self, base: &'a Expr, from: &Mention) -> (Vec<(&'a str, Meaning<'a>)>, Option<&'a [Rc<Shape>]>) {
+    pub fn members(&self, base: &'a Expr, from: &Mention) -> (Named<'a>, Option<&'a [Rc<Shape>]>) {
         let meaning = self.expression(base, from);
         if let Some(owner) = meaning.filter(is_namespace) {
             return (self.parts(owner), None);
@@ -201,7 +203,7 @@ impl<'a> Resolver<'a> {
     }
 
     /// The items of a module, the variants of an enum, or the fields of a struct or a variant.
-    pub fn parts(&self, owner: Meaning<'a>) -> Vec<(&'a str, Meaning<'a>)> {
+    pub fn parts(&self, owner: Meaning<'a>) -> Named<'a> {
         let fields = |fields: &'a [(ast::Ident, ast::Type)], file| {
             fields.iter().map(|field| (&*field.0.name, Meaning::DeclaredField(field, file))).collect()
         };
@@ -225,7 +227,7 @@ impl<'a> Resolver<'a> {
         }
     }
 
-    pub fn parameters(&self, function: Meaning<'a>) -> Vec<(&'a str, Meaning<'a>)> {
+    pub fn parameters(&self, function: Meaning<'a>) -> Named<'a> {
         let (item, file) = match function {
             Meaning::Defined(_, Definition::Item(item, file)) => (item, file),
             Meaning::Local(&Local { origin: Origin::Item(item), .. }) => (item, FileIndex::ROOT),

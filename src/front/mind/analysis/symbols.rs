@@ -2,6 +2,7 @@
 
 use crate::diagnostics::Span;
 use crate::front::mind::builtins::builtin::Builtin;
+use crate::ir::generic::Generic;
 use crate::ir::{Port, Signature};
 use crate::syntax::ast::{self, Ident, Item, ItemKind, Style};
 use crate::syntax::{Kind, outline};
@@ -55,6 +56,12 @@ impl Symbol {
         let line = BUILT_INS.lines().find(|line| line.split('(').next() == Some(builtin.name));
         let (signature, doc) = line.and_then(|line| line.split_once(": ")).unwrap_or((builtin.name, ""));
         Symbol { doc: doc.into(), ..Symbol::new(builtin.name, SymbolKind::Function, format!("fn {signature}")) }
+    }
+
+    pub fn of_generic(Generic { name, groups, ty, .. }: &Generic) -> Symbol {
+        let groups = String::from_iter(groups.iter().map(|group| format!("({})", group.join(", "))));
+        let symbol = Symbol::new(name, SymbolKind::Function, format!("fn {name}{groups}"));
+        Symbol { doc: format!("Its type in Mim is `{ty}`."), ..symbol }
     }
 
     pub fn of_entry(name: &str, signature: &Signature) -> Symbol {

@@ -43,12 +43,17 @@ impl<'a> Resolver<'a> {
             }
             Meaning::Defined(name, definition) => {
                 let paths = self.imports(|path, _| !path.ends_with(".mind"));
-                let entry = match definition {
-                    Definition::Foreign(module, id) => analysis.program.modules[module].function(id).signature.as_ref(),
+                let program = &analysis.program;
+                let symbol = match definition {
+                    Definition::Foreign(module, id) => {
+                        program.modules[module].function(id).signature.as_ref().map(|own| Symbol::of_entry(name, own))
+                    }
+                    Definition::Generic(module, at) => {
+                        Some(Symbol::of_generic(&program.generics[&module].functions()[at]))
+                    }
                     _ => None,
                 };
-                let plain = || Symbol::new(name, SymbolKind::Function, format!("fn {name}"));
-                let symbol = entry.map_or_else(plain, |signature| Symbol::of_entry(name, signature));
+                let symbol = symbol.unwrap_or_else(|| Symbol::new(name, SymbolKind::Function, format!("fn {name}")));
                 Symbol { place: Some(Place::Imported(paths, Some(name.into()))), ..symbol }
             }
             Meaning::Variant(enumeration, variant, file) => analysis.text_of(file).variant(enumeration, variant),
