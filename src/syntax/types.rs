@@ -51,6 +51,13 @@ impl Parser<'_> {
         if self.at("&") {
             return self.unsupported("references");
         }
+        if self.at("dyn")
+            && self.peek(1).kind == Kind::Ident
+            && !self.peek(1).starts_line
+            && self.source(self.peek(1).span) != "as"
+        {
+            return self.unsupported("traits");
+        }
         let follows_as = self.source(self.previous().span) == "as";
         let mut name = self.ident("a type")?.name;
         if !follows_as && self.at(".") && self.peek(1).kind == Kind::Ident {

@@ -70,6 +70,7 @@ fn raw_memory_is_checked_but_not_compiled() {
         ("fn main() { root(2.0) }", ["E1102", "case.mind:4:", "a call of an `extern` function"]),
         ("fn main() { first([1.0].as_ptr()) }", ["E1102", "case.mind:4:", "`as_ptr` can be checked"]),
         ("fn main(p: *f32) {}", ["E1102", "case.mind:4:", "takes a pointer"]),
+        ("fn unused(p: *dyn Shape) {}", ["E1102", "case.mind:4:", "traits"]),
         ("fn unused() { root(true) }", ["E2001", "case.mind:4:", "expected `f64`"]),
         ("fn unused(p: *i32) { first(p) }", ["E2001", "case.mind:4:", "a pointer to `f32`"]),
     ] {
@@ -234,6 +235,14 @@ fn files_import_each_others_public_items() {
     assert_eq!(folder.mindc(&["run", "case.mind", "--backend=interp"]).succeeds(), "Pair { a: 2, b: 2.5 } (1, true)\n");
     folder.write("private.mind", "import \"other.mind\";\nhidden()");
     folder.mindc(&["check", "private.mind"]).fails_with(&["E2002", "`hidden` is private"]);
+}
+
+#[test]
+fn a_file_hides_the_names_of_a_library_module() {
+    let folder =
+        Folder::with_program("import std.vec;\nimport \"mine.mind\";\nprint(vec_new(), vec_len(vec.vec_new()))");
+    folder.write("mine.mind", "pub fn vec_new() { 7 }");
+    assert_eq!(folder.mindc(&["run", "case.mind", "--backend=interp"]).succeeds(), "7 0\n");
 }
 
 #[test]

@@ -181,14 +181,16 @@ impl Program {
                 ));
             }
         }
-        let own = scope.len();
-        for &(import, span) in &self.files[file].imports {
-            for (name, definition) in self.exports(import) {
-                let entry = scope.entry(name);
-                let imported_before = entry.index() >= own;
-                if imported_before && !entry.or_insert(definition).is(definition) {
-                    let error = Diagnostic::error(Code::DUPLICATE_NAME, span, format!("two imports define `{name}`"));
-                    diagnostics.push(error);
+        // A file's names hide the library's, so that the library can grow without breaking a program.
+        for from_library in [false, true] {
+            let (hiding, imports) = (scope.len(), self.files[file].imports.iter());
+            for &(import, span) in imports.filter(|(import, _)| matches!(import, Import::Library(_)) == from_library) {
+                for (name, definition) in self.exports(import) {
+                    let entry = scope.entry(name);
+                    if entry.index() >= hiding && !entry.or_insert(definition).is(definition) {
+                        let message = format!("two imports define `{name}`");
+                        diagnostics.push(Diagnostic::error(Code::DUPLICATE_NAME, span, message));
+                    }
                 }
             }
         }
