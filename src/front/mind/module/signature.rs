@@ -45,7 +45,7 @@ fn flatten_result(value: &Val, qualify: bool, into: &mut Vec<(String, Tensor)>) 
         Some(group) if group.kind == Kind::Tuple => {
             group.items.iter().for_each(|item| flatten_result(item, qualify, into))
         }
-        Some(group) if !qualify && !(group.kind.has_tag() && group.items.len() == 1) => {
+        Some(group) if !(qualify || group.kind.has_tag() && group.items.len() == 1) => {
             flatten(value, String::new(), into)
         }
         _ => flatten(value, format!("out{}", into.len()), into),

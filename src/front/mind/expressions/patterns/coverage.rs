@@ -133,16 +133,12 @@ impl<'a> Search<'_, 'a> {
 
     /// Gives each part that some row looks at a column of its own.
     fn parts(&mut self, whole: &Whole<'a>, headed: &[&Headed<'_, 'a>], width: usize) -> Lowered<'a, Vec<Witness>> {
-        let parts_of = |head| match head {
-            &Case::Parts(ref own, ref parts) if own == whole => Some(&parts[..]),
-            _ => None,
-        };
-        let parts = headed.iter().filter_map(|(head, _)| parts_of(*head)).flatten();
+        let parts = headed.iter().filter_map(|(head, _)| parts_of(head, whole)).flatten();
         let positions = Vec::from_iter(BTreeSet::from_iter(parts.map(|(position, _)| *position)));
         self.emitter.spend(headed.len() * positions.len() / 8);
         self.emitter.check_limits()?;
         let rows = headed.iter().map(|&headed| {
-            let own = parts_of(headed.0);
+            let own = parts_of(headed.0, whole);
             let mut row = if own.is_some() { headed.1.clone() } else { unsure_unless_any(headed) };
             let own = BTreeMap::from_iter(own.into_iter().flatten().map(|(position, case)| (position, case)));
             row.cells.extend(positions.iter().rev().map(|position| own.get(position).copied().unwrap_or(&Case::Any)));
@@ -204,5 +200,12 @@ fn show(class: &RangeInclusive<i128>, among: &Domain) -> String {
         Domain::Integers(all) if all.end() == last => format!("{first}.."),
         Domain::Integers(all) if all.start() == first && *first < 0 => format!("..={last}"),
         _ => format!("{first}..={last}"),
+    }
+}
+
+fn parts_of<'c, 'a>(head: &'c Case<'a>, whole: &Whole<'a>) -> Option<&'c [(usize, Case<'a>)]> {
+    match head {
+        Case::Parts(own, parts) if own == whole => Some(parts),
+        _ => None,
     }
 }
