@@ -54,7 +54,7 @@ impl Client {
         let (input, mut from_server) = (server.stdin.take().unwrap(), BufReader::new(server.stdout.take().unwrap()));
         let (sender, output) = channel();
         let mut messages = std::iter::from_fn(move || Message::read(&mut from_server).unwrap());
-        std::thread::spawn(move || messages.try_for_each(|message| sender.send(message)).is_ok());
+        std::thread::spawn(move || messages.all(|message| sender.send(message).is_ok()));
         Client { folder, input, server, output, texts: BTreeMap::new(), count: 0, published: Vec::new() }
     }
 
