@@ -63,6 +63,14 @@ fn a_closure_prints_and_fails_in_its_own_place() {
 }
 
 #[test]
+fn a_derivative_through_memory_is_an_error_and_not_zero() {
+    for call in ["grad(kept)(1.0)", "jvp(|x| stored(sin, x))(1.0, 1.0)", "grad(|k| stored(|x| x * k, 1.0))(2.0)"] {
+        let failed = importing(call).mindc(&["run", "case.mind", "--backend=interp"]);
+        failed.fails_with(&["E6100", "no derivative follows a float", "case.mind:2:"]);
+    }
+}
+
+#[test]
 fn an_artifact_needs_neither_source() {
     let folder = importing("fn main(x: Tensor<f64, [n]>, k: f64) -> f64 { sum(iterate(|v| v * k, 2, x)) }");
     folder.mindc(&["case.mind", "--emit=mic3", "-o", "case.mic3"]).succeeds();

@@ -7,6 +7,7 @@ use crate::front::mind::builtins;
 use crate::front::mind::builtins::builtin::Host;
 use crate::front::mind::builtins::derivatives::{call_derivative, call_pullback};
 use crate::front::mind::builtins::generics::call_generic;
+use crate::front::mind::builtins::generics::stored::{stores_floats, without_derivative};
 use crate::front::mind::builtins::transforms::call_transformed;
 use crate::front::mind::source::library;
 use crate::front::mind::tensors::arrangement::Arg;
@@ -77,7 +78,12 @@ impl<'a> Lowerer<'a> {
             Callee::Builtin(builtin) => {
                 builtins::find(builtin, true).expect("it has been found before").invoke(this, args)
             }
-            Callee::Foreign(module, id) => this.call_foreign(*module, *id, &args),
+            Callee::Foreign(module, id) => {
+                let result = this.call_foreign(*module, *id, &args)?;
+                let is_cut =
+                    this.program.generics.contains_key(module) && stores_floats(&this.program.modules[*module], *id);
+                if is_cut { without_derivative(this, &result, &args) } else { Ok(result) }
+            }
             Callee::Generic(module, position) => {
                 let generics = &*this.program.generics[module];
                 call_generic(this, (generics, *position), callee, items, args)

@@ -3,6 +3,7 @@
 use super::callbacks;
 use super::exchange::{Exchange, declare};
 use super::linking::{Replacements, link};
+use super::stored::{stores_floats, without_derivative};
 use crate::diagnostics::{Code, Diagnostic, Span};
 use crate::front::mind::builtins::builtin::Host;
 use crate::front::mind::tensors::arrangement::Arg;
@@ -70,7 +71,11 @@ fn instantiate<'a>(
                 let span = exchange.values[function].1;
                 at(host, span, |host| callbacks::ask(host, &mut exchange, function, &groups))?;
             }
-            Ok(Outcome::Ready(instance)) => return call(host, &exchange, instance),
+            Ok(Outcome::Ready(instance)) => {
+                let is_cut = instance.module.entries().any(|(entry, ..)| stores_floats(&instance.module, entry));
+                let result = call(host, &exchange, instance)?;
+                return if is_cut { without_derivative(host, &result, args) } else { Ok(result) };
+            }
             Err(refusal) => return Err(refuse(host, &exchange, &generics.functions()[position], *refusal)),
         }
     }

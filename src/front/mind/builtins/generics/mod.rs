@@ -4,5 +4,6 @@ mod callbacks;
 mod exchange;
 mod instances;
 mod linking;
+pub mod stored;
 
 pub use instances::call_generic;
