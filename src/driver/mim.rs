@@ -18,11 +18,11 @@ pub fn evaluate(
     inputs: &mut Vec<PathBuf>,
 ) -> std::result::Result<mim::Program, Vec<Diagnostic>> {
     let folders = [&[path.parent().unwrap_or(Path::new("")).to_owned()], plugin_folders].concat();
-    mim::compile(sources, file, &folders, also, &mut |sources, path| {
+    let mut read = |sources: &mut Sources, path: &Path| {
         inputs.push(path.to_owned());
         Input::open(path, sources)?.add_to(sources)
-    })
-    .map(|program| program.with_support(compile_support))
+    };
+    mim::compile(sources, file, &folders, also, &mut read, Some(compile_support))
 }
 
 struct NoImports;
@@ -50,9 +50,13 @@ fn compile_support(source: &str, entry: &str) -> std::result::Result<IRModule, D
 impl Session<'_> {
     pub(super) fn load_mim(&mut self, input: &Input, options: &Options) -> Result<mim::Program> {
         let file = input.add_to(&mut self.sources)?;
-        let program = evaluate(&mut self.sources, file, &input.path, &options.plugin_folders, &[], &mut self.inputs)
-            .map_err(Failure)?;
+        let mut program =
+            evaluate(&mut self.sources, file, &input.path, &options.plugin_folders, &[], &mut self.inputs)
+                .map_err(Failure)?;
         self.report(program.warnings());
+        if options.grad.is_some() {
+            program.expect_derivatives();
+        }
         Ok(program)
     }
 

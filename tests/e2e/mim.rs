@@ -1,5 +1,6 @@
 //! Mim programs from source to results.
 
+mod memory;
 mod programs;
 mod refusals;
 

@@ -51,12 +51,14 @@ pub struct Program {
 
 /// `folders` starts with the file's own. Imports are looked for in all of them, and plugins in the others.
 /// The built-in plugins in `also` are loaded whether or not the file names them.
+/// Without `support`, whatever a plugin has written in MIND can be neither folded nor compiled.
 pub fn compile(
     sources: &mut Sources,
     file: FileId,
     folders: &[PathBuf],
     also: &[&str],
     read: Reader,
+    support: Option<extract::Support>,
 ) -> Result<Program, Vec<Diagnostic>> {
     let bytes = sources.file(file).map_or(0, |file| file.text.len() as u64);
     let mut loader =
@@ -67,6 +69,7 @@ pub fn compile(
         loader.load(file).map_err(|error| vec![error])?;
     }
     let (mut world, mut errors) = (World::new(FUEL + FUEL_PER_BYTE * bytes), Vec::new());
+    world.support = support;
     let mut elaborator = Elaborator::new(&mut world, &loader.plugins).map_err(|error| vec![error])?;
     for (dependency, is_plugin) in &loader.files {
         elaborator.dependency(&dependency.declarations, *is_plugin, &mut errors);
@@ -77,6 +80,10 @@ pub fn compile(
     if errors.is_empty() {
         errors.extend(world.run_phases(externs.values_mut()).err());
     }
+    if let Some(&request) = externs.get("_compile") {
+        let message = "mindc runs its own optimizations, and not the pipeline that `_compile` asks for";
+        world.warnings.push(Diagnostic::warning(world.label(request).span, message));
+    }
     let needs_heap =
         |def| world.axiom_of(def).is_some_and(|axiom| matches!(&*axiom.tag, "%mem.Ptr" | plugins::C_FUNCTION));
     world.has_heap = world.reachable(externs.values().copied(), true).into_iter().any(needs_heap);
@@ -85,10 +92,9 @@ pub fn compile(
 }
 
 impl Program {
-    /// Without this, whatever a plugin has written in MIND cannot be compiled.
-    pub fn with_support(mut self, support: extract::Support) -> Program {
-        self.world.support = Some(support);
-        self
+    /// From now on, code whose derivative would be wrong is an error.
+    pub fn expect_derivatives(&mut self) {
+        self.world.is_differentiated = true;
     }
 
     pub fn warnings(&self) -> &[Diagnostic] {

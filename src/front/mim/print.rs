@@ -3,7 +3,7 @@
 //! Scopes are made up as it goes: a lambda or a shared node is declared in the innermost scope whose names it uses.
 
 use super::Program;
-use super::graph::{Def, Kind, Names, World};
+use super::graph::{Def, Kind, Names, Spellings, World};
 use super::plugins::float_dtype;
 use super::syntax::is_plain_name;
 use crate::ir::{DType, Scalar};
@@ -47,12 +47,17 @@ struct Printer<'a> {
     program: Option<(&'a Program, FxHashSet<Def>)>,
     shown: usize,
     uses_aliases: bool,
+    spellings: Option<&'a Spellings>,
 }
 
 impl World {
     /// For messages.
     pub fn show(&self, def: Def) -> String {
-        Printer { uses_aliases: true, ..Printer::new(self, None) }.expr(def).text
+        self.show_as_spelled(def, None)
+    }
+
+    pub fn show_as_spelled(&self, def: Def, spellings: Option<&Spellings>) -> String {
+        Printer { uses_aliases: true, spellings, ..Printer::new(self, None) }.expr(def).text
     }
 
     /// Without the names that the source has for types.
@@ -101,6 +106,7 @@ impl<'a> Printer<'a> {
             program,
             shown: 0,
             uses_aliases: false,
+            spellings: None,
         }
     }
 
@@ -159,7 +165,7 @@ impl<'a> Printer<'a> {
         {
             return name;
         }
-        if let Some((name, arguments)) = world.aliases.get(&def).filter(|_| self.uses_aliases) {
+        if let Some((name, arguments)) = world.alias(def, self.spellings).filter(|_| self.uses_aliases) {
             let words = arguments.iter().map(|&argument| format!(" {}", self.part(argument, true, &mut scopes)));
             return Text { is_atom: arguments.is_empty(), ..atom(name.clone() + &words.collect::<String>()) };
         }

@@ -7,7 +7,7 @@ use crate::diagnostics::{Diagnostic, Sources};
 fn try_build(source: &str) -> Result<Program, Vec<Diagnostic>> {
     let mut sources = Sources::default();
     let file = sources.add("test.mim", format!("plugin core; plugin refly;\n{source}"));
-    compile(&mut sources, file, &[], &[], &mut |_, _| Err(Diagnostic::plain("there are no files")))
+    compile(&mut sources, file, &[], &[], &mut |_, _| Err(Diagnostic::plain("there are no files")), None)
 }
 
 fn build(source: &str) -> Program {

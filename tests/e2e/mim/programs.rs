@@ -63,4 +63,4 @@ macro_rules! programs {
     };
 }
 
-programs!(arguments arrays checked closures layout lists numbers printing syntax unions);
+programs!(arguments arrays checked closures effects layout lists numbers printing syntax unions);

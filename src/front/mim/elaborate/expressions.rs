@@ -33,10 +33,12 @@ impl Elaborator<'_> {
         {
             return;
         }
-        match alias
+        let alias = alias
             .filter(|(_, arguments)| !arguments.contains(&ty) && !matches!(world.kind(ty), Kind::Var | Kind::Extract))
-        {
-            Some((name, arguments)) => world.aliases.insert(ty, (name.clone(), arguments)),
+            .map(|(name, arguments)| (name.clone(), arguments));
+        self.spelled.iter_mut().for_each(|spelled| spelled.push((world.span, ty, alias.clone())));
+        match alias {
+            Some(alias) => world.aliases.insert(ty, alias),
             None => world.aliases.remove(&ty),
         };
     }

@@ -2,7 +2,7 @@
 
 use super::{Elaborator, names};
 use crate::diagnostics::{Code, Diagnostic, Span};
-use crate::front::mim::graph::{Built, Def, Kind, Names, World};
+use crate::front::mim::graph::{Built, Declared, Def, Kind, Names, World};
 use crate::front::mim::syntax::ast::{Expr, Function, Pattern, Style};
 use rustc_hash::FxHashMap;
 
@@ -44,8 +44,10 @@ impl Elaborator<'_> {
 
     /// Declares all the functions, and then defines them, so that they can call each other.
     fn function_group(&mut self, functions: &[Function]) -> Built<Vec<Def>> {
-        let declared =
-            functions.iter().map(|function| self.scoped(|this| this.declare(function))).collect::<Built<Vec<_>>>()?;
+        let declared = functions
+            .iter()
+            .map(|function| self.scoped(|this| this.declare_as_spelled(function)))
+            .collect::<Built<Vec<_>>>()?;
         let both = || functions.iter().zip(&declared);
         for (function, lambdas) in both().filter(|(function, _)| !infers_its_result(function)) {
             self.define(&function.name, lambdas[0], self.fields_of_result(function))?;
@@ -72,6 +74,21 @@ impl Elaborator<'_> {
             }
         }
         Ok(declared.iter().map(|lambdas| lambdas[0]).collect())
+    }
+
+    /// Keeps the declaration's names for types, which messages about its calls use.
+    fn declare_as_spelled(&mut self, function: &Function) -> Built<Vec<Def>> {
+        let outer = self.spelled.replace(Vec::new());
+        let (lambdas, mut declared) = (self.declare(function), Declared::default());
+        for (span, ty, alias) in std::mem::replace(&mut self.spelled, outer).unwrap_or_default() {
+            let is_result = function.result.as_ref().is_some_and(|result| result.span.start <= span.start);
+            let spellings = if is_result { &mut declared.result } else { &mut declared.parameters };
+            spellings.entry(ty).or_insert(alias.clone()).take_if(|known| Some(&*known) != alias.as_ref());
+        }
+        if !self.plugins.built_in_files.contains(&function.name.span.file) {
+            self.world.declarations.insert(function.name.span, declared);
+        }
+        lambdas
     }
 
     /// A lambda for each group of parameters, outermost first.
@@ -181,6 +198,7 @@ impl Elaborator<'_> {
         let (function, value) = (self.expr(callee)?, self.expr(argument)?);
         self.world.span = callee.span.to(argument.span);
         let function = self.world.with_implicits_of_fun(function, value)?;
+        self.world.check_argument_of_fun(function, value)?;
         let Some(result) = self.world.fun_result(self.world.ty(function), value)? else {
             return Err(self.world.error(Code::TYPE_MISMATCH, "`ret` calls a `fun`, and this is none"));
         };

@@ -7,7 +7,7 @@ mod fields;
 mod functions;
 mod recursive;
 
-use super::graph::{Built, Def, Kind, Label, Names, World};
+use super::graph::{Alias, Built, Def, Kind, Label, Names, World};
 use super::plugins::Plugins;
 use super::syntax::ast::{Declaration, ExprKind, Name, Pattern};
 use crate::diagnostics::{Code, Diagnostic, Span};
@@ -31,6 +31,8 @@ pub struct Elaborator<'a> {
     /// By type and name: a field's position and the number of fields, unless two declarations disagree.
     records: FxHashMap<(Def, String), Option<(u64, u64)>>,
     returns: Returns,
+    /// The types that the function declaration in hand has written so far.
+    spelled: Option<Vec<(Span, Def, Option<Alias>)>>,
     /// The number of binders around the expression in hand.
     level: u32,
     pub externs: IndexMap<String, Def>,
@@ -57,6 +59,7 @@ impl<'a> Elaborator<'a> {
             annex_fields: FxHashMap::default(),
             records: FxHashMap::default(),
             returns: Returns::default(),
+            spelled: None,
             level: 0,
             externs: IndexMap::new(),
         };

@@ -5,11 +5,39 @@ use super::layout::{self, Role};
 use super::support::{C, MEMORY};
 use crate::diagnostics::{Code, Diagnostic};
 use crate::front::mim::graph::{Built, Def, Kind, World};
-use crate::front::mim::plugins::pointee;
+use crate::front::mim::plugins::{float_dtype, pointee};
 use crate::ir::{Binary, DType, Op, Type, Value};
 
 fn names() -> impl Iterator<Item = &'static str> {
     C.lines().filter_map(|line| line.strip_prefix("pub fn ")?.split('(').next())
+}
+
+/// The functions of `math.h` that `%math` has, by their tags. A sub-tag has C's name unless one follows the `=`.
+const MATH: [(&str, &str); 9] = [
+    ("%math.tri", "sin cos tan asin acos atan sinh cosh tanh asinh acosh atanh"),
+    ("%math.exp", "exp exp2 exp10 log log2 log10"),
+    ("%math.rt", "sqrt cbrt"),
+    ("%math.er", "erf erfc"),
+    ("%math.gamma", "tgamma lgamma"),
+    ("%math.round", "floor ceil trunc round=nearest"),
+    ("%math.extrema", "fmin fmax"),
+    ("%math.arith", "fmod=rem"),
+    ("%math", "pow fabs=abs"),
+];
+
+/// The annex for such a function, and its type of float.
+fn math_annex(name: &str) -> Option<(String, DType)> {
+    MATH.iter().find_map(|(tag, functions)| {
+        functions.split(' ').find_map(|function| {
+            let (own, sub) = function.split_once('=').unwrap_or((function, function));
+            let dtype = match name.strip_prefix(own)? {
+                "" => DType::F64,
+                "f" => DType::F32,
+                _ => return None,
+            };
+            Some((format!("{tag}.{sub}"), dtype))
+        })
+    })
 }
 
 /// The components of an argument, at any depth.
@@ -25,37 +53,63 @@ fn flatten(world: &mut World, def: Def, parts: &mut Vec<Def>) -> Built<()> {
 impl Body<'_, '_> {
     pub(super) fn call_c(&mut self, function: Def, argument: Def, result: Def) -> Built<Vec<Value>> {
         let name = self.world().show(function);
-        if !names().any(|own| own == name) {
+        let (annex, mut parts) = (math_annex(&name), Vec::new());
+        if annex.is_none() && !names().any(|own| own == name) {
             return self.unknown_c(&name, result);
         }
-        let (id, mut parts) = (self.link(C, &name)?, Vec::new());
         flatten(self.world_mut(), argument, &mut parts)?;
         let mem = parts
             .iter()
             .position(|&part| layout::is_memory(self.world(), self.world().ty(part)))
             .map(|at| parts.remove(at));
         let heap = mem.map(|mem| self.heap(mem)).transpose()?.map(Vec::from).unwrap_or_default();
-        let (wanted, mut arguments) = (self.extractor.module.function(id).param_types(), Vec::new());
-        if wanted.len() != parts.len() {
-            return Err(self.misdeclared(&name));
-        }
-        for (part, ty) in parts.into_iter().zip(&wanted) {
-            let argument = self.c_argument(part, ty, &heap, &arguments)?;
-            arguments.push(argument.ok_or_else(|| self.misdeclared(&name))?);
-        }
-        let mut numbers = self.call_support(C, &name, &arguments)?;
-        if self.builder.ty(numbers[0]).rank() == 1 {
-            self.builder.inst(Op::WriteBytes, &[numbers.remove(0)])?;
-        }
+        let mut numbers = match annex {
+            Some((annex, dtype)) => vec![self.c_math(&annex, dtype, parts)?.ok_or_else(|| self.misdeclared(&name))?],
+            None => self.c_support(&name, parts, &heap)?,
+        };
         let (mut heap, mut results) = (heap.into_iter(), Vec::new());
         for leaf in layout::leaves(self.world_mut(), result)? {
-            let is_integer = leaf.role == Role::Data && leaf.shape.is_empty() && !leaf.dtype.is_float();
-            results.push(match numbers.pop_if(|_| is_integer) {
+            let fits = |&mut number: &mut Value| {
+                let own = self.builder.ty(number).dtype;
+                let are_integers = !own.is_float() && !leaf.dtype.is_float();
+                leaf.role == Role::Data && leaf.shape.is_empty() && (are_integers || own == leaf.dtype)
+            };
+            results.push(match numbers.pop_if(fits) {
+                Some(number) if leaf.dtype.is_float() => number,
                 Some(number) => self.cast(number, DType::I64).and_then(|wide| self.narrow(wide, leaf.element))?,
                 None => heap.next().filter(|_| leaf.role == Role::Heap).ok_or_else(|| self.misdeclared(&name))?,
             });
         }
         Ok(results)
+    }
+
+    /// `None` if the arguments are not those that it takes.
+    fn c_math(&mut self, annex: &str, dtype: DType, parts: Vec<Def>) -> Built<Option<Value>> {
+        let world = self.world_mut();
+        if parts.is_empty() || parts.iter().any(|&part| float_dtype(world, world.ty(part)) != Some(dtype)) {
+            return Ok(None);
+        }
+        let (function, arguments) = (world.apply_annex(annex, &[])?, [world.nat(0)?, world.tuple(parts)?]);
+        let applied = world.apply_inferring(function, &arguments.map(|argument| (argument, false)));
+        applied.ok().map(|applied| self.scalar(applied)).transpose()
+    }
+
+    /// Calls a function of `c.mind`, and writes what it prints.
+    fn c_support(&mut self, name: &str, parts: Vec<Def>, heap: &[Value]) -> Built<Vec<Value>> {
+        let id = self.link(C, name)?;
+        let (wanted, mut arguments) = (self.extractor.module.function(id).param_types(), Vec::new());
+        if wanted.len() != parts.len() {
+            return Err(self.misdeclared(name));
+        }
+        for (part, ty) in parts.into_iter().zip(&wanted) {
+            let argument = self.c_argument(part, ty, heap, &arguments)?;
+            arguments.push(argument.ok_or_else(|| self.misdeclared(name))?);
+        }
+        let mut numbers = self.call_support(C, name, &arguments)?;
+        if self.builder.ty(numbers[0]).rank() == 1 {
+            self.builder.inst(Op::WriteBytes, &[numbers.remove(0)])?;
+        }
+        Ok(numbers)
     }
 
     /// An array has as many elements as the product of the numbers before it.
@@ -112,11 +166,12 @@ impl Body<'_, '_> {
     }
 
     /// The program is well formed, so a check passes it. It cannot be built or run.
-    fn unknown_c(&mut self, name: &str, result: Def) -> Built<Vec<Value>> {
+    pub(super) fn unknown_c(&mut self, name: &str, result: Def) -> Built<Vec<Value>> {
         if self.world().is_only_checked {
             return self.zeros(result);
         }
         let error = self.world().error(Code::UNSUPPORTED, format!("the C function `{name}` cannot be called"));
-        Err(error.note(format!("programs link no C library; the functions are {}", Vec::from_iter(names()).join(", "))))
+        let names = Vec::from_iter(names()).join(", ");
+        Err(error.note(format!("programs link no C library; there are the common functions of `math.h`, and {names}")))
     }
 }

@@ -92,6 +92,15 @@ impl Body<'_, '_> {
         self.widen(bits, false, None)
     }
 
+    /// The same, for memory or a closure. No derivative follows a float there.
+    pub(super) fn stored_bits(&mut self, value: Value) -> Built<Value> {
+        if self.world().is_differentiated && self.builder.ty(value).dtype.is_float() {
+            let message = "no derivative follows a float into memory, or into a function that is picked at run time";
+            return Err(self.world().error(Code::NO_DERIVATIVE, message));
+        }
+        self.bits_of(value)
+    }
+
     /// The inverse. An `Idx` takes them modulo its size.
     pub(super) fn with_bits(&mut self, bits: Value, leaf: &Leaf) -> Built<Value> {
         if !leaf.dtype.is_float() {

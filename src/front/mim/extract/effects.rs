@@ -2,7 +2,7 @@
 //! memory alive, which the next store then has to copy.
 
 use super::Body;
-use super::flow::{Exit, Flow};
+use super::flow::{Exit, Flow, RETURN};
 use super::layout::{self, Role};
 use crate::front::mim::graph::{Built, Def, Kind};
 use indexmap::IndexSet;
@@ -65,6 +65,14 @@ impl Body<'_, '_> {
             }
         }
         Ok(())
+    }
+
+    /// Whether finding a branch's index does more to memory than read it.
+    pub(super) fn test_changes_memory(&mut self, flow: &Flow, exit: &Exit) -> bool {
+        let (&Exit::Switch(index, _), true) = (exit, self.world().has_heap) else { return false };
+        self.needed(flow, &Exit::Jump(RETURN, index), 0).into_iter().any(|effect| {
+            self.world().as_call(effect).is_none_or(|call| !matches!(&*call.axiom.tag, "%mem.load" | "%core.div"))
+        })
     }
 
     fn needed(&mut self, flow: &Flow, exit: &Exit, depth: usize) -> IndexSet<Def> {

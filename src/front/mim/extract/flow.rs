@@ -1,6 +1,7 @@
 //! The continuations of a `fun` as blocks, with the order and the loops that their nesting tree gives.
 
 use super::Extractor;
+use super::dominators::immediate_dominators;
 use super::layout::is_static;
 use crate::diagnostics::Code;
 use crate::front::mim::graph::{Built, Def, Kind, NestTree};
@@ -19,6 +20,7 @@ const MAX_CHOICES: u64 = 1024;
 /// How a block ends.
 pub enum Exit {
     Jump(Target, Def),
+    /// Without arms it is `⊥`, which must not be reached.
     Switch(Def, Vec<Exit>),
     /// Calls a `fun` or a function of C with an argument. Its result is the value of the variable, for the exit that follows.
     Call {
@@ -34,7 +36,7 @@ pub struct Block {
     pub exit: Exit,
     pub successors: Vec<Target>,
     pub predecessors: Vec<Target>,
-    /// The deepest block whose variable it needs. Block 0 is the `fun` itself.
+    /// One that dominates it, and is at least as deep as all whose variables it needs. Block 0 is the `fun` itself.
     pub parent: Target,
     /// Its position in [`Flow::groups`].
     pub group: usize,
@@ -87,15 +89,32 @@ impl Extractor<'_> {
             exits.push(self.exit(self.world.operands(lambda)[1], &mut discovery)?);
         }
         let lambdas: Vec<_> = discovery.lambdas.into_iter().collect();
-        let flow =
-            (!discovery.escapes).then(|| Rc::new(Flow::new(NestTree::new(self.world, &lambdas), lambdas, exits)));
+        let flow = (!discovery.escapes).then(|| Rc::new(Flow::new(&self.parents(&lambdas, &exits), lambdas, exits)));
         self.flows.insert(function, flow.clone());
         Ok(flow)
+    }
+
+    /// A block sees what its ancestors have computed. With memory it goes as deep as it can, so that it need not
+    /// repeat an operation on a state that has been updated since.
+    fn parents(&self, lambdas: &[Def], exits: &[Exit]) -> Vec<Option<Target>> {
+        if !self.world.has_heap {
+            return NestTree::new(self.world, lambdas).parents;
+        }
+        let successors = |exit: &Exit| {
+            let mut targets = Vec::new();
+            exit.targets(&mut targets);
+            targets.retain(|&target| target != RETURN);
+            targets
+        };
+        immediate_dominators(&Vec::from_iter(exits.iter().map(successors)))
     }
 
     fn exit(&mut self, body: Def, discovery: &mut Discovery) -> Built<Exit> {
         if let Some([callee, argument]) = self.world.pair(body, Kind::App) {
             return self.jump(callee, argument, discovery);
+        }
+        if self.world.kind(body) == Kind::Bottom {
+            return Ok(Exit::Switch(body, Vec::new()));
         }
         let body = if self.world.kind(body) == Kind::Match { self.world.as_choice(body)? } else { body };
         let Some((bodies, index)) = self.choice(body)? else { return Err(self.no_target(body)) };
@@ -213,7 +232,7 @@ impl Exit {
 }
 
 impl Flow {
-    fn new(tree: NestTree, lambdas: Vec<Def>, exits: Vec<Exit>) -> Flow {
+    fn new(parents: &[Option<Target>], lambdas: Vec<Def>, exits: Vec<Exit>) -> Flow {
         let block = |((lambda, exit), parent): ((Def, Exit), &Option<usize>)| {
             let mut successors = Vec::new();
             exit.targets(&mut successors);
@@ -227,7 +246,7 @@ impl Flow {
                 order: 0..0,
             }
         };
-        let mut blocks: Vec<_> = lambdas.into_iter().zip(exits).zip(&tree.parents).map(block).collect();
+        let mut blocks: Vec<_> = lambdas.into_iter().zip(exits).zip(parents).map(block).collect();
         let mut children = vec![Vec::new(); blocks.len()];
         (1..blocks.len()).for_each(|child| children[blocks[child].parent].push(child));
 

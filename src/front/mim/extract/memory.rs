@@ -7,7 +7,7 @@ use super::support::MEMORY;
 use crate::diagnostics::Code;
 use crate::front::mim::graph::{Built, Def, Kind, World};
 use crate::front::mim::plugins::{Call, measure, offsets, tensor_type};
-use crate::ir::{Binary, Compare, Op, Symbolic, Value};
+use crate::ir::{Binary, Compare, Op, Reduction, Symbolic, Value};
 
 /// The words and the blocks.
 pub type Heap = [Value; 2];
@@ -179,6 +179,21 @@ impl Body<'_, '_> {
         }
     }
 
+    /// A read sinks to where it is needed, and a store on the way would then have to copy all of memory.
+    /// An assertion keeps its place, so one that always holds keeps the read here.
+    fn pin(&mut self, words: Value) -> Built<()> {
+        let axes = Vec::from_iter(0..self.builder.ty(words).rank());
+        let word = if axes.is_empty() {
+            words
+        } else {
+            self.builder.op(Op::Reduce { kind: Reduction::Sum, axes, keepdims: false }, &[words])?
+        };
+        let odd = self.with_constant(Op::Binary(Binary::Or), word, 1)?;
+        let holds = self.with_constant(Op::Compare(Compare::Ne), odd, 0)?;
+        self.builder.assert_in_bounds(holds, &["an odd number is 0"], &[]);
+        Ok(())
+    }
+
     fn field_of(&mut self, word: Value, shift: Value, width: u64) -> Built<Value> {
         if width == 8 {
             return Ok(word);
@@ -196,8 +211,9 @@ impl Body<'_, '_> {
         let (address, parts) = self.access(heap, pointer, ty)?;
         let read = |(leaf, place): (Leaf, Place)| {
             let [positions, shift] = self.words_of(address, &leaf, &place)?;
-            let bits = self.read_words(heap[0], positions).and_then(|word| self.field_of(word, shift, place.width))?;
-            self.with_bits(bits, &leaf)
+            let words = self.read_words(heap[0], positions)?;
+            self.pin(words)?;
+            self.field_of(words, shift, place.width).and_then(|bits| self.with_bits(bits, &leaf))
         };
         parts.into_iter().map(read).collect()
     }
@@ -210,7 +226,7 @@ impl Body<'_, '_> {
         }
         let ((address, parts), mut words) = (self.access(heap, pointer, ty)?, heap[0]);
         for ((leaf, place), &value) in parts.iter().zip(values) {
-            let ([positions, shift], bits) = (self.words_of(address, leaf, place)?, self.bits_of(value)?);
+            let ([positions, shift], bits) = (self.words_of(address, leaf, place)?, self.stored_bits(value)?);
             let old = self.read_words(words, positions)?;
             let change =
                 self.field_of(old, shift, place.width).and_then(|field| self.binary(Binary::Sub, bits, field))?;

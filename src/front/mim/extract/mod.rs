@@ -11,6 +11,7 @@ mod c;
 mod callback;
 mod casts;
 mod closures;
+mod dominators;
 mod effects;
 mod entry;
 mod flow;

@@ -17,6 +17,10 @@ impl Body<'_, '_> {
             (_, "%core.bitcast") if !is_number(call.ty) || !is_number(self.world().ty(call.last())) => {
                 self.bitcast(call.last(), call.ty)?
             }
+            (_, "%core.div") => {
+                let mem = self.world_mut().project(call.last(), 2, 0).and_then(|mem| self.value(mem))?;
+                [mem, self.annex(def, call, &[])?].concat()
+            }
             (_, "%core.trait") => self.world_mut().trait_of(call).and_then(|number| self.value(number))?,
             (_, "%refly.dbg") => self.world_mut().project(call.last(), 2, 1).and_then(|value| self.value(value))?,
             (_, "%direct.cps2ds_dep") => self.direct_call(call.arguments[1], call.last(), call.ty)?,

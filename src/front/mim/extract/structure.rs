@@ -7,7 +7,7 @@
 use super::Body;
 use super::flow::{Exit, Flow, RETURN, Target};
 use crate::front::mim::graph::Built;
-use crate::ir::{Binary, Compare, DType, Op, Region, Type, Value};
+use crate::ir::{Binary, Compare, DType, Op, Region, Symbolic, Type, Value};
 use std::collections::BTreeMap;
 
 /// A block that only one branch leads to is emitted inside that branch, up to this deep.
@@ -77,7 +77,10 @@ impl Body<'_, '_> {
                 return Ok(pending);
             };
             let first = group.members[0];
-            pending = match (group.is_loop, (group.members.len() == 1).then(|| flow.while_loop(first)).flatten()) {
+            // The test of a `while` and its body would each run what the header does to memory.
+            let entering = (group.members.len() == 1).then(|| flow.while_loop(first)).flatten();
+            let entering = entering.filter(|_| !self.test_changes_memory(flow, &flow.blocks[first].exit));
+            pending = match (group.is_loop, entering) {
                 (false, _) => {
                     self.if_target(flow, first, pending, |this, arguments| this.block(flow, first, Some(arguments)))?
                 }
@@ -124,7 +127,10 @@ impl Body<'_, '_> {
     }
 
     fn arms(&mut self, flow: &Flow, index: crate::front::mim::graph::Def, arms: &[Exit]) -> Built<Pending> {
-        let [others @ .., last] = arms else { return Ok(Pending::default()) };
+        let [others @ .., last] = arms else {
+            self.unreachable();
+            return Ok(Pending::default());
+        };
         if others.is_empty() {
             return self.exit(flow, last, true);
         }
@@ -132,6 +138,11 @@ impl Body<'_, '_> {
         let branches =
             [self.region(|this| this.exit(flow, last, true))?, self.region(|this| this.arms(flow, index, others))?];
         self.merge(flow, is_last, branches)
+    }
+
+    pub(super) fn unreachable(&mut self) {
+        let no = self.builder.scalar(false);
+        self.builder.assert_in_bounds(no, &["the program has reached `⊥`"], &[]);
     }
 
     /// Runs `run` if `target` is the pending one.

@@ -2,9 +2,11 @@
 
 use super::Body;
 use crate::diagnostics::{Code, Diagnostic};
-use crate::front::mim::graph::Built;
+use crate::front::mim::graph::{Built, World};
 use crate::front::mim::plugins::Call;
-use crate::ir::{DType, FuncId, IRModule, Value};
+use crate::interp;
+use crate::ir::{DType, FuncId, IRModule, Scalar, Tensor, Value};
+use std::collections::hash_map::Entry;
 
 /// Compiles MIND text into a module whose entry is the function with this name.
 pub type Support = fn(&str, &str) -> Result<IRModule, Diagnostic>;
@@ -12,6 +14,9 @@ pub type Support = fn(&str, &str) -> Result<IRModule, Diagnostic>;
 pub const MEMORY: &str = include_str!("../../../../plugins/mem.mind");
 pub const C: &str = include_str!("../../../../plugins/c.mind");
 const MATH: &str = include_str!("../../../../plugins/math.mind");
+
+/// Interpreting a function takes about as long as visiting this many nodes.
+const FUEL_PER_FOLD: u64 = 200;
 
 impl Body<'_, '_> {
     /// Its failures are reported where it is first needed.
@@ -43,13 +48,38 @@ impl Body<'_, '_> {
         Ok(self.builder.call(id, arguments.to_vec(), types))
     }
 
-    /// A function of `math.mind` or of MIND's library. One on 16 bits is computed in `f32`, as every op is.
     pub(super) fn library_math(&mut self, call: &Call, operands: &[Value]) -> Built<Value> {
-        let (word, dtype) = (call.axiom.word(), self.builder.ty(operands[0]).dtype);
-        let (name, wide) = (format!("{word}_{dtype}"), if dtype.is_half() { DType::F32 } else { dtype });
-        let list = |item: &dyn Fn(usize) -> String| Vec::from_iter((0..operands.len()).map(item)).join(", ");
-        let (parameters, arguments) = (list(&|at| format!("x{at}: {dtype}")), list(&|at| format!("x{at} as {wide}")));
-        let source = format!("{MATH}\npub fn {name}({parameters}) -> {dtype} {{ {word}({arguments}) as {dtype} }}");
+        let (name, source) = math_function(call, self.builder.ty(operands[0]).dtype, operands.len());
         Ok(self.call_support(&source, &name, operands)?[0])
+    }
+}
+
+/// The name and the source of an entry that calls a function of `math.mind` or of MIND's library.
+/// One on 16 bits is computed in `f32`, as every op is.
+fn math_function(call: &Call, dtype: DType, arity: usize) -> (String, String) {
+    let word = call.axiom.word();
+    let (name, wide) = (format!("{word}_{dtype}"), if dtype.is_half() { DType::F32 } else { dtype });
+    let list = |item: &dyn Fn(usize) -> String| Vec::from_iter((0..arity).map(item)).join(", ");
+    let (parameters, arguments) = (list(&|at| format!("x{at}: {dtype}")), list(&|at| format!("x{at} as {wide}")));
+    let source = format!("{MATH}\npub fn {name}({parameters}) -> {dtype} {{ {word}({arguments}) as {dtype} }}");
+    (name, source)
+}
+
+impl World {
+    /// What such a function gives for constants, from the code that would run.
+    pub fn fold_library_math(&mut self, call: &Call, operands: &[Scalar]) -> Built<Option<Scalar>> {
+        let (Some(support), (name, source)) = (self.support, math_function(call, operands[0].dtype, operands.len()))
+        else {
+            return Ok(None);
+        };
+        self.fuel = self.fuel.saturating_sub(FUEL_PER_FOLD);
+        self.burn_fuel()?;
+        let module = match self.folders.entry(name.clone()) {
+            Entry::Occupied(known) => known.into_mut(),
+            Entry::Vacant(new) => new.insert(support(&source, &name)?),
+        };
+        let entry = module.entry(&name).expect("the module has the entry that was asked for");
+        let arguments = Vec::from_iter(operands.iter().map(|&x| Tensor::from_elements(x.dtype, Vec::new(), [x])));
+        Ok(interp::run(module, entry, &arguments, &mut std::io::sink()).ok().and_then(|results| results[0].as_scalar()))
     }
 }

@@ -1,7 +1,7 @@
 //! The type check. A value that fits a type without having it, as through `⊤`, is converted, so types stay exact.
 
 use super::{Built, Def, Kind, World};
-use crate::diagnostics::{Code, Diagnostic};
+use crate::diagnostics::Code;
 
 impl World {
     pub fn check(&mut self, value: Def, ty: Def) -> Built<()> {
@@ -13,17 +13,7 @@ impl World {
         self.fit(value, ty)?.ok_or_else(|| self.mismatch(ty, self.ty(value)))
     }
 
-    pub fn mismatch(&self, wanted: Def, found: Def) -> Diagnostic {
-        let message = format!("expected a `{}`, found a `{}`", self.show(wanted), self.show(found));
-        let look_alike = self.show(wanted) == self.show(found);
-        [wanted, found].into_iter().fold(self.error(Code::TYPE_MISMATCH, message), |error, ty| {
-            let (short, full) = (self.show(ty), self.show_in_full(ty));
-            let is_named = self.aliases.get(&ty).is_some_and(|(name, _)| !name.starts_with('%'));
-            if short != full && (is_named || look_alike) { error.note(format!("`{short}` is `{full}`")) } else { error }
-        })
-    }
-
-    fn fit(&mut self, value: Def, ty: Def) -> Built<Option<Def>> {
+    pub(super) fn fit(&mut self, value: Def, ty: Def) -> Built<Option<Def>> {
         let own = self.ty(value);
         // A large type may stand for a `*`, so that polymorphic code works on types too. Fuel ends what that lets loop.
         let is_sort = |ty| matches!(ty, World::UNIVERSE | World::STAR);

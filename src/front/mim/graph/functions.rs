@@ -40,7 +40,7 @@ impl World {
         let (yes, var) = (self.boolean(true)?, self.variable(lambda)?);
         self.check(filter, self.ty(yes))?;
         let codomain = self.operand_for(self.ty(lambda), 1, var)?;
-        let body = self.coerce(body, codomain)?;
+        let body = self.fit(body, codomain)?.ok_or_else(|| self.wrong_result(lambda, codomain, body))?;
         Ok(self.fill(lambda, vec![filter, body]))
     }
 
@@ -58,7 +58,7 @@ impl World {
             let message = format!("`{}` is not a function: its type is `{}`", self.show(callee), self.show(pi));
             return Err(self.error(Code::TYPE_MISMATCH, message));
         };
-        let argument = self.coerce(argument, domain)?;
+        let argument = self.fit(argument, domain)?.ok_or_else(|| self.wrong_argument(callee, domain, argument))?;
         if let Some(reduced) = self.reduce(callee, argument, false)? {
             return Ok(reduced);
         }
@@ -122,6 +122,11 @@ impl World {
         };
         let [result, World::BOTTOM] = self.as_pi(continuation)? else { return None };
         Some([argument, result])
+    }
+
+    pub fn check_argument_of_fun(&mut self, function: Def, argument: Def) -> Built<()> {
+        let Some([wanted, _]) = self.as_fun(self.ty(function)) else { return Ok(()) };
+        self.fit(argument, wanted)?.map(|_| ()).ok_or_else(|| self.wrong_argument(function, wanted, argument))
     }
 
     /// What a `fun` of type `ty` returns for `argument`.

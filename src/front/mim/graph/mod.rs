@@ -14,15 +14,18 @@ mod nest;
 mod returning;
 mod rewrite;
 mod rules;
+mod spellings;
 mod unions;
 
 pub use matcher::Matcher;
 pub use nest::NestTree;
 pub use rewrite::Rewriter;
+pub use spellings::{Alias, Declared, Spellings};
 
 use super::extract::Support;
 use super::plugins::Axiom;
 use crate::diagnostics::{Code, Diagnostic, Span};
+use crate::ir::IRModule;
 use free::{Cache, Set};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 use std::cell::RefCell;
@@ -132,8 +135,10 @@ pub struct World {
     reductions: FxHashMap<(Def, Def), Option<Def>>,
     pub axioms: Vec<Axiom>,
     pub annexes: FxHashMap<String, Def>,
-    /// How the source last spelled a type, for messages: a name and its arguments.
-    pub aliases: FxHashMap<Def, (String, Vec<Def>)>,
+    /// How the source last spelled a type.
+    pub aliases: FxHashMap<Def, Alias>,
+    /// By the place of a function's name.
+    pub declarations: FxHashMap<Span, Declared>,
     /// The types that name themselves.
     recursive: FxHashSet<Def>,
     /// The lambdas of the `norm` rules.
@@ -149,7 +154,11 @@ pub struct World {
     pub has_closures: bool,
     /// Whether nothing that is extracted will run.
     pub is_only_checked: bool,
+    /// Whether the derivatives of what is extracted will be taken.
+    pub is_differentiated: bool,
     pub support: Option<Support>,
+    /// What `support` has compiled for constants to be folded with, by name.
+    pub folders: FxHashMap<String, IRModule>,
     /// Where the expression in hand stands.
     pub span: Span,
     /// How many more nodes evaluation may visit.
@@ -174,6 +183,7 @@ impl World {
             axioms: Vec::new(),
             annexes: FxHashMap::default(),
             aliases: FxHashMap::default(),
+            declarations: FxHashMap::default(),
             recursive: FxHashSet::default(),
             norms: Vec::new(),
             warnings: Vec::new(),
@@ -182,7 +192,9 @@ impl World {
             has_heap: false,
             has_closures: false,
             is_only_checked: false,
+            is_differentiated: false,
             support: None,
+            folders: FxHashMap::default(),
             span: Span::NONE,
             fuel,
             depth: 0,

@@ -82,6 +82,19 @@ impl World {
     }
 }
 
+/// `%core.bitcast` of a literal, between a float and the integer of its width.
+pub fn same_bits(world: &mut World, call: &Call) -> Built<Option<Def>> {
+    let (from, to) = (world.ty(call.last()), call.ty);
+    let fits = |float: Def, integer: Def| {
+        float_dtype(world, float).filter(|dtype| world.modulus(integer) == Some(1 << (8 * dtype.size())))
+    };
+    let is_literal = |&bits: &u64| {
+        fits(from, to).is_some()
+            || fits(to, from).is_some_and(|dtype| Scalar::from_bits(dtype, bits).as_f64().is_finite())
+    };
+    world.literal_value(call.last()).filter(is_literal).map(|bits| world.literal(to, bits)).transpose()
+}
+
 /// A signed conversion from or to another `Idx` than `I32` and `I64` goes through `I64`.
 fn through_i64(world: &mut World, call: &Call) -> Built<Option<Def>> {
     let is_to_float = call.axiom.word() == "s2f";
@@ -126,6 +139,10 @@ pub fn normalize(world: &mut World, call: &Call) -> Built<Option<Def>> {
         (MathOp::Elementwise(op), Some(scalars)) => {
             let result = numerics::elementwise(&mut Evaluator, &op, &scalars);
             result.as_f64().is_finite().then(|| world.literal(call.ty, result.bits)).transpose()
+        }
+        (MathOp::Library, Some(scalars)) => {
+            let result = world.fold_library_math(call, &scalars)?.filter(|result| result.as_f64().is_finite());
+            result.map(|result| world.literal(call.ty, result.bits)).transpose()
         }
         (MathOp::Elementwise(op), None)
             if op.is_commutative() && world.order(operands[1]) < world.order(operands[0]) =>

@@ -147,6 +147,9 @@ impl World {
             (_, "%core.trait" | "%mem.Space") => mem::normalize(self, &call),
             (_, "%compile.is_loaded") => self.is_loaded(argument),
             (_, "%ord.show") => Ok(self.as_call_of(argument, "%ord.hide").map(|hidden| hidden.last())),
+            (_, "%core.bitcast") if [ty, self.ty(argument)].iter().any(|&ty| float_dtype(self, ty).is_some()) => {
+                if ty == self.ty(argument) { Ok(Some(argument)) } else { math::same_bits(self, &call) }
+            }
             ("tuple", _) => tuple::normalize(self, &call),
             ("vec", _) => vec::normalize(self, &call),
             ("core", _) => integers::normalize(self, &call),

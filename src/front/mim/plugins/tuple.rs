@@ -9,10 +9,10 @@ pub fn normalize(world: &mut World, call: &Call) -> Built<Option<Def>> {
         "typecat" => {
             let (counts, types) = (world.both(first)?, [call.arguments[1], last]);
             let total = world.natural("add", counts[0], counts[1])?;
-            let all = match vec::join(world, counts, types)? {
-                Some(all) => all,
-                None => return only_type(world, counts, types).map(|element| world.array(total, element)).transpose(),
-            };
+            if let Some(element) = only_type(world, counts, types) {
+                return world.array(total, element).map(Some);
+            }
+            let Some(all) = join(world, counts, types)? else { return Ok(None) };
             let domain = world.idx(total)?;
             if world.literal_value(total) == Some(0) {
                 return Ok(Some(World::UNIT_TYPE));
@@ -27,7 +27,7 @@ pub fn normalize(world: &mut World, call: &Call) -> Built<Option<Def>> {
             let (counts, types, tuples) = (world.both(first)?, world.both(call.arguments[1])?, world.both(last)?);
             match only_type(world, counts, types) {
                 Some(element) => world.apply_annex("%vec.cat", &[first, element, last]).map(Some),
-                None => vec::join(world, counts, tuples),
+                None => join(world, counts, tuples),
             }
         }
         "contains" => {
@@ -38,6 +38,15 @@ pub fn normalize(world: &mut World, call: &Call) -> Built<Option<Def>> {
         }
         _ => zip(world, call),
     }
+}
+
+/// No loop makes a tuple of several types, so it is written out however long it is.
+fn join(world: &mut World, counts: [Def; 2], tuples: [Def; 2]) -> Built<Option<Def>> {
+    let [Some(n), Some(m)] = counts.map(|count| world.literal_value(count)) else {
+        return vec::join(world, counts, tuples);
+    };
+    let elements = [world.projections(tuples[0], n)?, world.projections(tuples[1], m)?].concat();
+    world.tuple(elements).map(Some)
 }
 
 /// The type that all the elements of both tuples have.

@@ -69,13 +69,31 @@ impl Parser<'_> {
         }
     }
 
-    /// `ccon name A` is a `Cn A`, and `cfun name A: R` a `Fn A → R`.
+    /// `ccon name A` is a `Cn A`, and `cfun name A: R` a `Fn A → R`. Without `: R` it returns `[]`.
     fn c_function(&mut self) -> Parsed<Declaration> {
         let returns = self.advance() == "cfun";
-        let (name, domain) = (self.name()?, Box::new(Pattern::of_type(self.extraction()?)));
-        let result = returns.then(|| self.expect(Token::Colon, "`:`").and_then(|()| self.arrow())).transpose()?;
+        let (name, domain) = (self.name()?, Box::new(self.c_parameters()?));
+        let result = match (returns, returns && self.eat(Token::Colon)) {
+            (true, false) => Some(Expr {
+                span: domain.span,
+                kind: ExprKind::Sigma(Box::new(Pattern {
+                    name: None,
+                    parts: Some(Vec::new()),
+                    ty: None,
+                    span: domain.span,
+                })),
+            }),
+            (_, is_stated) => is_stated.then(|| self.arrow()).transpose()?,
+        };
         let ty = Expr { span: self.since(domain.span), kind: ExprKind::Continuation(domain, result.map(Box::new)) };
         Ok(Declaration::C(name, ty))
+    }
+
+    fn c_parameters(&mut self) -> Parsed<Pattern> {
+        if self.ahead(0) == Token::OpenParen && self.starts_group() {
+            return Ok(self.group()?.pattern);
+        }
+        self.extraction().map(Pattern::of_type)
     }
 
     fn rule(&mut self) -> Parsed<Declaration> {
@@ -159,6 +177,9 @@ impl Parser<'_> {
             groups.push(Group { filter, ..group });
         }
         let result = (style != Style::Continuation && self.eat(Token::Colon)).then(|| self.arrow()).transpose()?;
+        if style == Style::Continuation && self.eat(Token::Colon) {
+            self.expect(Token::Bottom, "`⊥`, since a `con` never returns")?;
+        }
         self.expect(Token::Equals, "`=`")?;
         Ok(Function { style, is_extern, name, groups, result, body: self.expr()? })
     }

@@ -13,7 +13,13 @@ impl Parser<'_> {
             _ => {
                 let number = |byte: u8| Number::Integer { value: byte.into(), is_negative: false };
                 let bytes = unescape(&text[1..text.len() - 1], span)?.into_iter();
-                Ok(ExprKind::Tuple(bytes.map(|byte| Expr { kind: ExprKind::Index(number(byte), 256), span }).collect()))
+                let element = |byte| Expr { kind: ExprKind::Index(number(byte), 256), span };
+                match (bytes.as_slice(), token) {
+                    (&[byte], Token::Character) if self.ahead(0) == Token::Colon => {
+                        Ok(ExprKind::Literal(number(byte), self.annotation()?))
+                    }
+                    _ => Ok(ExprKind::Tuple(bytes.map(element).collect())),
+                }
             }
         }
     }

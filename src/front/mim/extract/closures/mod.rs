@@ -232,8 +232,17 @@ impl Body<'_, '_> {
         if let Some([callee, argument]) = self.world().pair(body, Kind::App) {
             return self.go_to(callee, argument);
         }
+        if self.world().kind(body) == Kind::Bottom {
+            return self.stop();
+        }
         let Some((bodies, index)) = self.extractor.choice(body)? else { return Err(self.extractor.no_target(body)) };
         self.switch(index, bodies.len(), &state_types(), &mut |this, position| this.leave(bodies[position]))
+    }
+
+    /// For where a program cannot go on.
+    fn stop(&mut self) -> Built<Vec<Value>> {
+        self.unreachable();
+        Ok(vec![self.builder.scalar(STOP), self.pack_words(&[])?])
     }
 
     fn go_to(&mut self, callee: Def, argument: Def) -> Built<Vec<Value>> {
@@ -257,6 +266,13 @@ impl Body<'_, '_> {
             let binder = self.world_mut().open_lambda("result", result);
             self.remember(self.world().var(binder), results);
             return self.go_to(continuation, self.world().var(binder));
+        }
+        if is_c {
+            self.unknown_c(&self.world().show(callee), World::UNIT_TYPE)?;
+            return self.stop();
+        }
+        if self.world().axiom_of(self.world().head(callee).0).is_some() && self.world().as_call(callee).is_none() {
+            return Err(self.opaque(callee));
         }
         if !is_lambda {
             return self.entering(callee, argument);

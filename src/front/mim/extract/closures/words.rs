@@ -20,7 +20,7 @@ impl Body<'_, '_> {
                         parts.push(self.builder.op(Op::Unsqueeze { axes: vec![0] }, &[extent])?);
                     }
                 }
-                let bits = self.bits_of(value)?;
+                let bits = self.stored_bits(value)?;
                 parts.push(match shape.len() {
                     0 => self.builder.op(Op::Unsqueeze { axes: vec![0] }, &[bits])?,
                     _ => self.builder.op(Op::Reshape { shape: vec![None] }, &[bits, count])?,
