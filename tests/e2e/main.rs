@@ -16,6 +16,7 @@ mod libraries;
 mod llvm;
 mod mim;
 mod mim_bridge;
+mod mim_plugins;
 mod mlir;
 mod models;
 mod native;

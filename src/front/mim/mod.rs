@@ -155,7 +155,8 @@ impl<'a> Loader<'a, '_> {
                 };
                 self.plugins.built_in_files.extend(built_in.map(|_| file));
                 let dependency = self.load(file)?;
-                self.files.push((dependency, is_plugin));
+                // Programs use `RE` and `Char`, so that plugin shows its names as an import does.
+                self.files.push((dependency, is_plugin && name.text != "regex"));
             }
         }
         Ok(parsed)

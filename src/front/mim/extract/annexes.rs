@@ -1,9 +1,16 @@
 //! The axioms of the built-in plugins, as ops of the IR.
 
+mod dual;
+mod map_reduce;
+mod matcher;
+mod matrix;
+mod pullback;
+mod scan;
+
 use super::Body;
 use super::layout::{Aggregate, aggregate};
 use crate::diagnostics::Code;
-use crate::front::mim::graph::{Built, Def, Kind, World};
+use crate::front::mim::graph::{Built, Def, World};
 use crate::front::mim::plugins::{Call, IntegerOp, MathOp, TensorOp, tensor_type};
 use crate::ir::{Op, Type, Unary, Value};
 
@@ -19,7 +26,9 @@ impl Body<'_, '_> {
             ("math", _) => MathOp::of(self.world_mut(), call)?.map(|(op, _)| self.math(op, call)).transpose()?,
             (_, "%tensor.elements") => return self.elements(call),
             ("tensor", _) => self.tensor(call, &types[0])?,
-            ("autodiff", _) => return self.pullback(call),
+            ("autodiff", _) => return self.autodiff(def, call),
+            ("matrix", _) => return self.matrix(def, call),
+            (_, "%regex.match") => return self.match_array(call),
             ("refly", _) => {
                 return Err(self
                     .world()
@@ -93,28 +102,10 @@ impl Body<'_, '_> {
         };
         (0..shape[0].unwrap_or(0)).map(element).collect()
     }
+}
 
-    fn pullback(&mut self, call: &Call) -> Built<Vec<Value>> {
-        let [_, function, point, cotangent] = call.arguments[..] else {
-            unreachable!("the axiom takes four arguments")
-        };
-        let world: &mut World = self.extractor.world;
-        let label = std::rc::Rc::new(crate::front::mim::graph::Label {
-            name: "point".into(),
-            span: world.span,
-            parameters: Default::default(),
-            level: u32::MAX,
-        });
-        let binder = world.open(Kind::Lambda, Some(call.ty), 2, label);
-        let var = world.var(binder);
-        let result = world.apply(function, var)?;
-        let targets = self
-            .value(point)?
-            .into_iter()
-            .map(|leaf| self.builder.op(Op::Watch, &[leaf]))
-            .collect::<Built<Vec<_>>>()?;
-        self.remember(var, targets.clone());
-        let (outputs, cotangents) = (self.value(result)?, self.value(cotangent)?);
-        self.builder.inst(Op::Backward { outputs: outputs.len() }, &[outputs, cotangents, targets].concat())
-    }
+/// A variable that nothing binds.
+fn unknown(world: &mut World, ty: Def) -> Def {
+    let binder = world.open_lambda("point", ty);
+    world.var(binder)
 }

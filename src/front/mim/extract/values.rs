@@ -68,6 +68,9 @@ impl<'x, 'w> Body<'x, 'w> {
             }
             return self.structural_annex(def, &call)?.map_or_else(|| self.annex(def, &call, types), Ok);
         }
+        if let Some(values) = self.matcher(def)? {
+            return Ok(values);
+        }
         let (callee, argument) = (self.world().operands(def)[0], self.world().operands(def)[1]);
         let (resolved, has_closures) = (self.extractor.resolve(callee)?, self.world().has_closures);
         let is_axiom = self.world().axiom_of(self.world().head(resolved).0).is_some();

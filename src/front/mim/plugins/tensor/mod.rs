@@ -223,21 +223,3 @@ fn expand(world: &mut World, lists: &[Def], operands: &[Def]) -> Built<Option<De
     let types: Vec<_> = operands.iter().map(|&operand| world.ty(operand)).collect();
     General::new(world, lists, &types)?.map(|op| op.expand(world, operands)).transpose()
 }
-
-/// `%autodiff.pullback` takes only what has derivatives.
-pub fn check_differentiable(world: &mut World, call: &Call) -> Built<()> {
-    let mut types = world.both(call.arguments[0])?.to_vec();
-    while let Some(ty) = types.pop() {
-        world.burn_fuel()?;
-        match (world.kind(ty), world.as_call_of(ty, "%tensor.Tensor")) {
-            (Kind::Sigma, _) => types.extend(world.operands(ty)),
-            (Kind::Array, _) => types.push(world.operands(ty)[1]),
-            (_, Some(tensor)) => types.push(tensor.last()),
-            (Kind::Nat | Kind::Idx | Kind::Pi { .. } | Kind::Star, _) => {
-                return Err(world.error(Code::NOT_DIFFERENTIABLE, format!("a `{}` has no derivative", world.show(ty))));
-            }
-            _ => {}
-        }
-    }
-    Ok(())
-}
