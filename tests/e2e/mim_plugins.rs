@@ -1,6 +1,7 @@
 //! The `regex`, `matrix` and `autodiff` plugins of Mim.
 
 mod autodiff;
+mod finite_differences;
 mod matrix;
 mod regex;
 

@@ -97,3 +97,54 @@ fn what_has_no_derivative_is_refused() {
     let parity = "fun g (a: I32): I32 = return (a, times (a, a))#(%core.icmp.e (%core.bit2.xor_ 0 (a, 1I32), 2I32));";
     assert_prints(&pulled_back("I32", "I32", parity), &["x=3", "dy=1"], "9\n6");
 }
+
+#[test]
+fn floats_that_vary_stay_out_of_the_memory() {
+    let through_memory = |stored: &str| {
+        let g = format!(
+            "fun g (mem: M, a: F64): [M, F64] =
+                let (mem, cell) = %mem.alloc (F64, 0) mem;
+                let (mem, kept) = %mem.load (%mem.store (mem, cell, {stored}), cell);
+                return (mem, %math.arith.mul 0 (kept, a));"
+        );
+        pulled_back("[M, F64]", "[M, F64]", &g)
+    };
+    assert_prints(&through_memory("2.0"), &["x=3", "dy=1"], "6.0\n2.0");
+    assert_refused(&through_memory("a"), "cannot follow a float through the memory");
+}
+
+#[test]
+fn nothing_is_printed_twice() {
+    let g = "cfun putchar [M, I32]: [M, I32];
+        fun g (mem: M, a: I32): [M, I32] = ret (mem, _) = putchar $ (mem, 65I32); return (mem, times (a, a));";
+    assert_refused(&pulled_back("[M, I32]", "[M, I32]", g), "calls the C function `putchar`");
+}
+
+/// `with_powers` goes on with `power`, which multiplies by `x` to the `n`, and is a chain of closures.
+fn after_closures(ty: &str, times: &str, x: &str, with_powers: &str) -> String {
+    format!(
+        "chain (n, λ (y: {ty}): {ty} = y) where
+            con chain (left: Nat, power: {ty} → {ty}) =
+                (cn () = {with_powers},
+                 cn () = chain (%core.nat.sub (left, 1), λ (y: {ty}): {ty} = {times} 0 (power y, {x})))#(%core.ncmp.g (left, 0)) ();
+        end"
+    )
+}
+
+#[test]
+fn derivatives_go_beside_closures_and_not_through_them() {
+    for (ty, times, wanted) in [("I64", "%core.wrap.mul", "486"), ("F64", "%math.arith.mul", "486.0")] {
+        let entry = format!("fun extern f (x: {ty}, n: Nat): {ty} =");
+        let square = format!("fun square (a: {ty}): {ty} = return ({times} 0 (x, {times} 0 (a, a)));");
+        let beside = after_closures(ty, times, "x", "ret (_, back) = %autodiff.ad square $ power x; back (x, return)");
+        assert_prints(&format!("{entry} {square} {beside};"), &["x=3", "n=2"], wanted);
+        let captured = after_closures(ty, times, "x", "return ((%autodiff.ad power x)#1₂ x)");
+        assert_refused(&format!("{entry} {captured};"), "known only at run time");
+        let inside = after_closures(ty, times, "a", "return (power a)");
+        let g = format!("fun g (a: {ty}): {ty} = {inside};");
+        assert_refused(
+            &format!("{entry} {g} ret (_, back) = %autodiff.ad g $ x; back (x, return);"),
+            "known only at run time",
+        );
+    }
+}

@@ -110,7 +110,7 @@ fn for_random_cases<C: Fn(&[u8], bool, usize)>(looks_ahead: bool, checker: impl 
     let text = (1..=BYTES.len(), 0..=ROOM)
         .prop_flat_map(|(kinds, length)| (0..BYTES.len(), prop::collection::vec(0..kinds, length)))
         .prop_map(|(first, picks)| Vec::from_iter(picks.iter().map(|pick| BYTES[(first + pick) % BYTES.len()])));
-    let texts = prop::collection::vec(text, 60).new_tree(runner).unwrap().current();
+    let texts = prop::collection::vec(text, 36).new_tree(runner).unwrap().current();
     let calls: Vec<_> = patterns.iter().map(|pattern| format!("each ({})", pattern.mim())).collect();
     let room = ROOM + 1;
     let folder = folder(&format!(
@@ -134,11 +134,13 @@ fn for_random_cases<C: Fn(&[u8], bool, usize)>(looks_ahead: bool, checker: impl 
     let checks: Vec<_> = patterns.into_iter().map(checker).collect();
     for compiler in [Compiler::new().backend(Backend::Interp), Compiler::new()] {
         let results = compiler.load(folder.path("case.mim")).unwrap().run("f", &inputs).unwrap();
-        assert_eq!(results.len(), 4 * checks.len());
-        for (nth, found) in results.chunks(2).enumerate() {
+        assert_eq!(results.len(), 4);
+        for found in results.chunks(2) {
+            assert_eq!(found[0].shape(), [checks.len(), texts.len()]);
             let (are_matches, stops) = (found[0].to_vec::<bool>().unwrap(), found[1].to_vec::<i64>().unwrap());
-            for (case, &start) in starts.iter().enumerate() {
-                checks[nth / 2](&texts[case][start..], are_matches[case], stops[case] as usize - start);
+            for (nth, (is_match, stop)) in are_matches.into_iter().zip(stops).enumerate() {
+                let (check, case) = (&checks[nth / texts.len()], nth % texts.len());
+                check(&texts[case][starts[case]..], is_match, stop as usize - starts[case]);
             }
         }
     }

@@ -6,6 +6,7 @@ mod matcher;
 mod matrix;
 mod pullback;
 mod scan;
+mod second_run;
 
 use super::Body;
 use super::layout::{Aggregate, aggregate};

@@ -21,7 +21,9 @@ impl Body<'_, '_> {
             return Ok(None);
         }
         let parts = self.world_mut().projections(argument, 3)?;
-        let (heap, pointer, position) = (self.heap(parts[0])?, self.scalar(parts[1])?, self.position(parts[2])?);
+        // With closures there is one memory, which the operands may still change.
+        self.value(parts[0])?;
+        let (pointer, position, heap) = (self.scalar(parts[1])?, self.position(parts[2])?, self.heap(parts[0])?);
         let [first, mut count] = self.locate(heap, pointer)?;
         let zero = self.builder.scalar(0i64);
         let sides = [[zero, position], [position, count]].map(|[a, b]| self.builder.compare(Compare::Le, a, b));

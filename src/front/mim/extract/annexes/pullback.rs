@@ -1,6 +1,7 @@
 //! `%autodiff` in compiled code. Floats go backwards through the IR's own pass, and integers forwards through a dual.
 
 use super::dual::{Dual, dual};
+use super::second_run::check_stored_floats;
 use super::unknown;
 use crate::diagnostics::Code;
 use crate::front::mim::extract::Body;
@@ -73,6 +74,7 @@ impl Body<'_, '_> {
         let mut results = vec![None; inputs.len()];
         if has(&inputs, Role::Float) && has(&outputs, Role::Float) {
             let floats = [&inputs, &outputs].map(|roles| positions(roles, |&role| role == Role::Float));
+            check_stored_floats(self.world_mut(), function)?;
             let var = unknown(self.world_mut(), from);
             let (result, mut arguments) = (self.world_mut().apply(function, var)?, self.value(point)?);
             for &nth in &floats[0] {
@@ -80,7 +82,7 @@ impl Body<'_, '_> {
             }
             self.remember(var, arguments.clone());
             let operands = [
-                pick(&self.value(result)?, &floats[1]),
+                pick(&self.second_run(function, |this| this.value(result))?, &floats[1]),
                 pick(&self.value(cotangent)?, &floats[1]),
                 pick(&arguments, &floats[0]),
             ];
@@ -90,7 +92,9 @@ impl Body<'_, '_> {
         let (arguments, cotangents) = (self.value(point)?, self.value(cotangent)?);
         let integers = [&inputs, &outputs].map(|roles| positions(roles, |role| matches!(role, Role::Integer(_))));
         if integers.iter().all(|positions| !positions.is_empty()) {
-            for (nth, mut value) in self.integer_pullback(function, [from, to], &arguments, &cotangents, &integers)? {
+            let sweep =
+                |this: &mut Self| this.integer_pullback(function, [from, to], &arguments, &cotangents, &integers);
+            for (nth, mut value) in self.second_run(function, sweep)? {
                 if let Role::Integer(Some(greatest)) = inputs[nth] {
                     let mask = self.builder.scalar(Scalar::int(self.builder.ty(value).dtype, greatest as i64));
                     value = self.builder.op(Op::Binary(Binary::And), &[value, mask])?;
