@@ -98,7 +98,10 @@ impl<'a> Fused<'a> {
         let joined = joined_pieces(region, shapes);
         for inst in region.insts.iter().rev() {
             let inner_loops = loops + usize::from(!matches!(inst.op, Op::If(_)));
-            inst.regions.iter().rev().for_each(|region| self.region(region, inner_loops, shapes));
+            for region in inst.regions.iter().rev() {
+                self.note_handed_on(inst, region);
+                self.region(region, inner_loops, shapes);
+            }
             self.next_position -= 1;
             let site = Site { position: self.next_position, region: id, loops };
             self.note_updates(inst, site.position);
@@ -107,6 +110,16 @@ impl<'a> Fused<'a> {
                 Some(nest) => self.place(inst.results[0], nest, site, shapes),
                 None if self.dissolves(inst, site, shapes) => _ = self.dissolved.insert(inst.results[0]),
                 None => self.pinned.extend(inst.op.needs()),
+            }
+        }
+    }
+
+    /// What a branch yields may be the very tensor that is updated after it.
+    fn note_handed_on(&mut self, inst: &Inst, branch: &Region) {
+        for (result, yielded) in inst.results.iter().zip(&branch.results).filter(|_| matches!(inst.op, Op::If(_))) {
+            if let Some(tensor) = yielded.as_value().filter(|_| self.consumed.contains_key(result)) {
+                self.next_position -= 1;
+                self.consumed.entry(tensor).or_default().push(self.next_position);
             }
         }
     }
