@@ -83,16 +83,18 @@ class Machine {
   static async start(bytes, print) {
     const [machine, decoder] = [new Machine(), new TextDecoder()];
     const text = (address, length) => decoder.decode(machine.view(Uint8Array, address, length), { stream: true });
-    let line = "";
+    // By file descriptor.
+    const streams = { 1: { line: "", print }, 2: { line: "", print: (line) => console.error(line) } };
     const mind = {
       fail: (address, length) => void (machine.message = text(address, length)),
-      print(address, length) {
-        const lines = (line + text(address, length)).split("\n");
-        line = lines.pop();
-        lines.forEach((each) => print(each));
+      print(file, address, length) {
+        const stream = streams[file];
+        const lines = (stream.line + text(address, length)).split("\n");
+        stream.line = lines.pop();
+        lines.forEach((each) => stream.print(each));
       },
     };
-    machine.endLine = () => void (line && print(line), (line = ""));
+    machine.endLine = () => Object.values(streams).forEach((it) => (it.line && it.print(it.line), (it.line = "")));
     machine.exports = (await WebAssembly.instantiate(bytes, { mind })).instance.exports;
     return machine;
   }

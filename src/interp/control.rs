@@ -112,6 +112,10 @@ impl<'a> Machine<'a> {
             Op::While => self.test(args),
             Op::Print { text } => self.print(|out| writeln!(out, "{}", interleave(text, &args)))?,
             Op::Write { text } => self.print(|out| write!(out, "{}", interleave(text, &args)))?,
+            Op::WriteError { text } => {
+                _ = std::io::stderr().write_all(interleave(text, &args).to_string().as_bytes());
+                self.finish([]);
+            }
             Op::WriteBytes => self.print(|out| out.write_all(args[0].bytes()))?,
             Op::CustomVjp { outputs, .. } => self.finish(args.into_iter().take(*outputs)),
             Op::Keep => self.finish([]),
@@ -179,7 +183,6 @@ impl<'a> Machine<'a> {
         self.stack.push(Cursor { region, plan, position: 0, role });
     }
 
-    /// Gives the current instruction its results, and moves on.
     fn print(&mut self, write: impl FnOnce(&mut dyn Write) -> std::io::Result<()>) -> Result<(), Fault> {
         let written = write(&mut self.stdout).and_then(|()| self.stdout.flush());
         written.map_err(|error| Fault::new(Code::INPUT_OUTPUT, format!("cannot print: {error}")))?;
@@ -187,6 +190,7 @@ impl<'a> Machine<'a> {
         Ok(())
     }
 
+    /// Gives the current instruction its results, and moves on.
     fn finish(&mut self, results: impl IntoIterator<Item = Tensor>) {
         let (inst, step) = self.current();
         self.values.define(&inst.results, results, &step.afterwards);

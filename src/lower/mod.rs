@@ -90,6 +90,7 @@ impl Lowering<'_> {
         match &inst.op {
             Op::Print { text } => print(Printing::Line, text),
             Op::Write { text } => print(Printing::Text, text),
+            Op::WriteError { text } => print(Printing::Error, text),
             Op::WriteBytes => print(Printing::Bytes, &[String::new(), String::new()]),
             Op::Assert { code, text } => {
                 self.check_text(args[0], *code, text.clone(), args[1..].to_vec()).map(|()| Vec::new())

@@ -46,7 +46,7 @@ def compile(
     """Compiles a file, or MIND source text, for this machine and loads it.
 
     The keywords are ``mindc``'s flags, and the dicts among them go by parameter. ``bind`` takes files and arrays, and
-    ``ignore_keys`` holds for calls too. ``cpu="any"`` builds versions for every processor, as ``mindc`` does by default.
+    ``ignore_keys`` holds for calls too. ``cpu="any"`` builds versions for every processor, as ``mindc`` does.
     Libraries are cached by the program's hash, the processor and the compiler.
     """
     mindc = _find_mindc()

@@ -46,6 +46,9 @@ impl Emitter<'_> {
         writer.function.cold = true;
         let [context, words, texts] = [0, 1, 2].map(|nth| Operand::from(writer.param(nth)));
         let (mut pieces, mut piece, mut passed) = (Vec::new(), texts, Vec::new());
+        if message == Message::Printed(Printing::Error) {
+            unit.call(&mut writer, Service::Divert, &[context]);
+        }
         if let Message::Failure(code, span) = message {
             unit.call(&mut writer, Service::Fail, &[context, i64::from(code.0).into()]);
             if unit.places == Places::Reported {
@@ -85,7 +88,9 @@ impl Emitter<'_> {
         let status = match message {
             Message::Failure(..) => 0.into(),
             Message::Printed(Printing::Line) => unit.call(&mut writer, Service::EndLine, &[context]),
-            Message::Printed(Printing::Text | Printing::Bytes) => unit.call(&mut writer, Service::Send, &[context]),
+            Message::Printed(Printing::Text | Printing::Error | Printing::Bytes) => {
+                unit.call(&mut writer, Service::Send, &[context])
+            }
         };
         writer.emit(Stmt::Return(Some(status)));
 

@@ -87,6 +87,8 @@ named_enum!(
         EndLine = "rt_end_line",
         /// `(context) -> status`: likewise, without ending it.
         Send = "rt_send",
+        /// `(context)`: until the next `Send`, what is written goes to standard error.
+        Divert = "rt_divert",
         /// `(context, code)`: what is written from now on is the message of this error.
         Fail = "rt_fail",
         /// `() -> bool`: whether the processor can run the [second version](Program::rich).

@@ -225,7 +225,9 @@ named_enum!(
         Line = "print",
         /// Without the end of the line.
         Text = "write",
-        /// Likewise, with each value a vector of bytes that goes out as it is.
+        /// Likewise, to standard error.
+        Error = "write_error",
+        /// As `Text`, with each value a vector of bytes that goes out as it is.
         Bytes = "write_bytes",
     }
 );

@@ -175,6 +175,7 @@ fn read_message(function: Op, params: usize) -> Option<ir::Op> {
             _ if text.len() != params + 1 => None,
             Printing::Line => Some(ir::Op::Print { text }),
             Printing::Text => Some(ir::Op::Write { text }),
+            Printing::Error => Some(ir::Op::WriteError { text }),
             Printing::Bytes => (text == ["", ""]).then_some(ir::Op::WriteBytes),
         };
     };

@@ -84,7 +84,7 @@ impl Compare {
 
 impl Op {
     pub fn prints(&self) -> bool {
-        matches!(self, Op::Print { .. } | Op::Write { .. } | Op::WriteBytes)
+        matches!(self, Op::Print { .. } | Op::Write { .. } | Op::WriteError { .. } | Op::WriteBytes)
     }
 
     pub fn is(&self, wanted: Trait) -> bool {

@@ -254,6 +254,9 @@ ops! {
         /// As `print`, without the end of the line.
         Write = "write" (..values: Any) { text: Vec<String> } -> Nothing, Harmless [Effect]
             |c| c.fits(text.len() == values.len() + 1)?;
+        /// As `write`, to standard error. That it cannot be written is no failure.
+        WriteError = "write_error" (..values: Any) { text: Vec<String> } -> Nothing, Harmless [Effect]
+            |c| c.fits(text.len() == values.len() + 1)?;
         /// Writes a vector of `u8` as it is.
         WriteBytes = "write_bytes" (bytes: Any) -> Nothing, Harmless [Effect]
             |c| c.fits(bytes.dtype == DType::U8 && bytes.rank() == 1)?;

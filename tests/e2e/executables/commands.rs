@@ -38,6 +38,27 @@ fn a_command_gets_its_arguments_and_gives_a_status() {
 }
 
 #[test]
+fn eprint_writes_to_standard_error_alone() {
+    let folder = Folder::new();
+    let source = "fn main(n: i64) {
+        print(1);
+        eprint(\"found\", if n > 0 { Some(n) } else { None }, arange(3));
+        print(2);
+        eprintln();
+    }";
+    folder.write("case.mind", source);
+    let assert_parted =
+        |ran: Finished| assert_eq!((&*ran.stdout(), &*ran.stderr()), ("1\n2\n", "found Some(7) [0, 1, 2]\n\n"));
+    for backend in BACKENDS {
+        assert_parted(folder.mindc(&["run", "case.mind", "--backend", backend, "--input", "n=7"]));
+        if *backend != "interp" {
+            folder.mindc(&["case.mind", "--backend", backend, "-o", "case"]).succeeds();
+            assert_parted(run(&mut folder.command("env", &["./case", "--input", "n=7"])));
+        }
+    }
+}
+
+#[test]
 fn only_a_command_takes_arguments_and_only_others_take_inputs() {
     let folder = Folder::with_program("print(1)");
     folder.write("echo.ir", ECHO);

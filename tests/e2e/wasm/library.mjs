@@ -2,7 +2,8 @@ import assert from "node:assert/strict";
 import { readFileSync } from "node:fs";
 import { MindError, load } from "./a%23net.mjs";
 
-const lines = [];
+const [lines, errors] = [[], []];
+console.error = (line) => errors.push(line);
 const net = await load({ print: (line) => lines.push(line) });
 const vector = (...data) => ({ data, shape: [data.length] });
 const line = { "line.slope": 2, "line.offset": vector(10, 20) };
@@ -13,7 +14,7 @@ assert.deepEqual(net.head({ x: vector(5, 6n, 7), count: 2 }), [
   { data: BigInt64Array.of(5n, 6n), shape: [2] },
   { data: Uint8Array.of(0), shape: [] },
 ]);
-assert.deepEqual(lines, ["of 3 it takes 2"]);
+assert.deepEqual([lines, errors], [["of 3 it takes 2"], ["and leaves 1"]]);
 assert.deepEqual(Object.keys(net.flat({ n: 300 })), ["slope", "offset"]);
 
 assert.deepEqual(net.spare({ long: vector(1, 2, 3), short: vector(4) }).data, BigInt64Array.of(1n));

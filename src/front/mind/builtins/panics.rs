@@ -24,7 +24,7 @@ fn fail<'a>(e: &mut Emitter<'a>, args: &Arguments<'a>) -> Lowered<'a> {
     for (position, arg) in parts.enumerate() {
         lines = e.at(arg.span, |e| add_to_message(e, &arg.value, if position == 0 { "" } else { " " }, lines))?;
     }
-    for (conditions, Line { mut text, values, rest }) in lines {
+    for (conditions, Line { mut text, values, rest, .. }) in lines {
         text.push(rest);
         let applies = e.logic(Binary::And, &conditions)?;
         let args = [e.unary(Unary::Not, "!", &applies)?.value].into_iter().chain(values).collect();

@@ -1,4 +1,4 @@
-//! `print`.
+//! `print` and `eprint`.
 
 use super::arguments::Arguments;
 use super::builtin::builtins;
@@ -12,6 +12,7 @@ use crate::syntax::ast::{Ident, Style, Type, Variant};
 
 builtins! {
     "print" | "println": (; "...") => print,
+    "eprint" | "eprintln": (; "...") => eprint,
 }
 
 /// A line, as the `print` op takes it.
@@ -21,17 +22,30 @@ pub struct Line {
     pub values: Vec<Value>,
     /// The text after the last value.
     pub rest: String,
+    pub is_for_errors: bool,
 }
 
 fn print<'a>(e: &mut Emitter<'a>, args: &Arguments<'a>) -> Lowered<'a> {
     let mut line = Line::default();
-    for (position, arg) in args.starting_at(0).enumerate() {
-        line.rest += if position == 0 { "" } else { " " };
-        e.at(arg.span, |e| write(e, &arg.value, &mut line))?;
-    }
+    write_arguments(e, args, &mut line)?;
     line.text.push(line.rest);
     e.append(Op::Print { text: line.text }, line.values, Vec::new(), Vec::new());
     Ok(Val::unit())
+}
+
+fn eprint<'a>(e: &mut Emitter<'a>, args: &Arguments<'a>) -> Lowered<'a> {
+    let mut line = Line { is_for_errors: true, ..Line::default() };
+    write_arguments(e, args, &mut line)?;
+    line.rest += "\n";
+    flush(e, &mut line);
+    Ok(Val::unit())
+}
+
+fn write_arguments<'a>(e: &mut Emitter<'a>, args: &Arguments<'a>, line: &mut Line) -> Lowered<'a, ()> {
+    args.starting_at(0).enumerate().try_for_each(|(position, arg)| {
+        line.rest += if position == 0 { "" } else { " " };
+        e.at(arg.span, |e| write(e, &arg.value, line))
+    })
 }
 
 pub fn write<'a>(e: &mut Emitter<'a>, value: &Val<'a>, line: &mut Line) -> Lowered<'a, ()> {
@@ -125,9 +139,11 @@ fn write_if<'a>(
 }
 
 fn flush(e: &mut Emitter, line: &mut Line) {
-    let Line { mut text, values, rest } = std::mem::take(line);
+    let Line { mut text, values, rest, is_for_errors } = std::mem::take(line);
+    line.is_for_errors = is_for_errors;
     if !values.is_empty() || !rest.is_empty() {
         text.push(rest);
-        e.append(Op::Write { text }, values, Vec::new(), Vec::new());
+        let op = if is_for_errors { Op::WriteError { text } } else { Op::Write { text } };
+        e.append(op, values, Vec::new(), Vec::new());
     }
 }
