@@ -46,7 +46,10 @@ fn flatten(world: &mut World, def: Def, parts: &mut Vec<Def>) -> Built<()> {
         Some(arity @ (0 | 2..=16)) => {
             world.projections(def, arity)?.into_iter().try_for_each(|part| flatten(world, part, parts))
         }
-        _ => Ok(parts.push(def)),
+        _ => {
+            parts.push(def);
+            Ok(())
+        }
     }
 }
 

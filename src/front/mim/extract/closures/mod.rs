@@ -18,9 +18,13 @@ use crate::front::mim::plugins::C_FUNCTION;
 use crate::ir::{self, Compare, DType, FuncId, Op, Region, Type, Value};
 use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
+use std::collections::hash_map::Entry;
 
 /// The state that stops the machine.
 const STOP: i64 = 0;
+
+/// A type, and the tensors of a value of it.
+type Typed = (Def, Vec<Value>);
 
 #[derive(Default)]
 pub struct Machine {
@@ -170,7 +174,7 @@ impl Body<'_, '_> {
     }
 
     /// The number of a lambda's state, and its captures.
-    fn state_of(&mut self, lambda: Def) -> Built<(i64, Vec<(Def, Vec<Value>)>)> {
+    fn state_of(&mut self, lambda: Def) -> Built<(i64, Vec<Typed>)> {
         self.run_captured_allocations(lambda)?;
         let effects = self.captured_effects(lambda);
         let captures = [self.extractor.captures(lambda), effects.clone()].concat().into_iter();
@@ -182,12 +186,12 @@ impl Body<'_, '_> {
     pub(super) fn closure(&mut self, mut function: Def) -> Built<Vec<Value>> {
         if self.world().kind(function) != Kind::Lambda {
             let Extractor { world, machine, .. } = &mut *self.extractor;
-            if !machine.wrappers.contains_key(&function) {
+            if let Entry::Vacant(wrapper) = machine.wrappers.entry(function) {
                 let (lambda, no) =
                     (world.open_lambda("closure", world.operands(world.ty(function))[0]), world.boolean(false)?);
                 let body = world.variable(lambda).and_then(|var| world.apply(function, var))?;
                 world.declare_lambda(lambda, false, world.ty(body))?;
-                machine.wrappers.insert(function, world.define_lambda(lambda, no, body)?);
+                wrapper.insert(world.define_lambda(lambda, no, body)?);
             }
             function = machine.wrappers[&function];
         }
