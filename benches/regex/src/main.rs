@@ -116,7 +116,8 @@ fn main() {
             save(&folder.path().join("texts.npy"), &texts);
             save(&folder.path().join("starts.npy"), &starts);
             let run = |count: usize| {
-                let inputs = ["texts=texts.npy", "starts=starts.npy", &format!("count={count}")].map(|input| format!("--input={input}"));
+                let inputs = ["texts=texts.npy", "starts=starts.npy", &format!("count={count}")]
+                    .map(|input| format!("--input={input}"));
                 measure(|| output(Command::new(&program).args(&inputs).current_dir(&folder)).trim().parse().unwrap())
             };
             let ((ours, found), (start_up, _)) = (run(ROUNDS * (starts.len() - 1)), run(0));
