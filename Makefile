@@ -42,7 +42,7 @@ test-rust: test-packages
 
 # It is no part of `lint`, which builds no mindc.
 test-format: checked
-	files=$$(git ls-files --cached --others --exclude-standard '*.mind') && "$(CHECKED)" fmt --check $$files
+	"$(CHECKED)" fmt --check $(filter-out target/,$(wildcard */))
 
 test-lit: plugin checked
 	MINDC="$(CHECKED)" MIND_PLUGIN="$(TARGET)/MindPlugin.so" MIND_LIT_OUTPUT="$(TARGET)/lit" "$(LIT)" -sv lit-tests

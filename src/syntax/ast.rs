@@ -297,6 +297,16 @@ pub enum Index {
     },
 }
 
+impl Index {
+    pub fn parts(&self) -> Vec<&Expr> {
+        match self {
+            Index::At(position) => vec![position],
+            Index::Rest => Vec::new(),
+            Index::Slice { start, end, step } => [start, end, step].into_iter().filter_map(Option::as_deref).collect(),
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub struct Argument {
     pub name: Option<Ident>,

@@ -2,7 +2,7 @@
 
 use crate::diagnostics::Span;
 use crate::syntax::ast::{
-    Block, Expr, ExprKind, Fields, Function, Ident, Index, Item, ItemKind, Iterable, Pattern, Statement, Type, TypeKind,
+    Block, Expr, ExprKind, Fields, Function, Ident, Item, ItemKind, Iterable, Pattern, Statement, Type, TypeKind,
 };
 use rustc_hash::FxHashMap;
 use std::ops::RangeInclusive;
@@ -288,7 +288,9 @@ impl<'a> Mentions<'a> {
                 self.expr(operand);
                 self.ty(ty);
             }
-            Index(base, indices) => self.exprs([&**base].into_iter().chain(indices.iter().flat_map(index_parts))),
+            Index(base, indices) => {
+                self.exprs([&**base].into_iter().chain(indices.iter().flat_map(|index| index.parts())))
+            }
             Call(callee, arguments) => {
                 match &callee.kind {
                     Name(name) => self.note(callee.span, Use::Callee(name), expr.span),
@@ -345,13 +347,5 @@ impl<'a> Mentions<'a> {
     fn member(&mut self, base: &'a Expr, member: &'a Ident, value: Span) {
         self.expr(base);
         self.note(member.span, Use::Member(base, &member.name), value);
-    }
-}
-
-fn index_parts(index: &Index) -> Vec<&Expr> {
-    match index {
-        Index::At(position) => vec![position],
-        Index::Rest => Vec::new(),
-        Index::Slice { start, end, step } => [start, end, step].into_iter().filter_map(Option::as_deref).collect(),
     }
 }

@@ -1,7 +1,7 @@
 //! What must be known of a piece of source before it is lowered.
 
 use crate::syntax::ast::{
-    Block, Expr, ExprKind, Function, Index, Item, ItemKind, Iterable, Pattern, Statement, Type, TypeKind,
+    Block, Expr, ExprKind, Function, Item, ItemKind, Iterable, Pattern, Statement, Type, TypeKind,
 };
 use indexmap::IndexSet;
 use rustc_hash::FxHashSet;
@@ -105,7 +105,9 @@ impl<'a, F: FnMut(Node<'a>)> Walker<F> {
                 self.expr(operand);
                 self.ty(ty);
             }
-            Index(base, indices) => self.exprs([&**base].into_iter().chain(indices.iter().flat_map(index_parts))),
+            Index(base, indices) => {
+                self.exprs([&**base].into_iter().chain(indices.iter().flat_map(|index| index.parts())))
+            }
             Call(callee, args) => self.exprs([&**callee].into_iter().chain(args.iter().map(|arg| &arg.value))),
             Closure(function) => self.function(function),
             Block(block) => self.block(block),
@@ -135,14 +137,6 @@ impl<'a, F: FnMut(Node<'a>)> Walker<F> {
             }
             Return(value) => self.exprs(value.as_deref()),
         }
-    }
-}
-
-fn index_parts(index: &Index) -> Vec<&Expr> {
-    match index {
-        Index::At(position) => vec![position],
-        Index::Rest => Vec::new(),
-        Index::Slice { start, end, step } => [start, end, step].into_iter().filter_map(Option::as_deref).collect(),
     }
 }
 
