@@ -1,5 +1,6 @@
 """Times the native back end beside LLVM, building and running executables on one thread, and prints Markdown."""
 
+import math
 import os
 import subprocess
 import tempfile
@@ -11,17 +12,22 @@ PROGRAMS: dict[str, list[str | Path]] = {
     "training.mind": [ROOT / "benches/training.mind"],
     "digits.mind": [ROOT / "examples/digits.mind", "--bind", f"data={ROOT / 'examples/data/digits.csv'}"],
 }
+BACKENDS = ("native", "llvm")
 ROUNDS = 5
+SECONDS = 10
 
 
-def timed(command: list[str | Path]) -> tuple[float, bytes]:
-    """The least time of a few runs, and what the command prints."""
-    times, printed = [], b""
-    for _ in range(ROUNDS):
-        start = time.perf_counter()
-        printed = subprocess.check_output(command, env=os.environ | {"MIND_NUM_THREADS": "1"})
-        times.append(time.perf_counter() - start)
-    return min(times), printed
+def timed(commands: list[list[str | Path]]) -> tuple[list[float], set[bytes]]:
+    """The least time of each command, and all that they print. They take turns, so that noise meets each alike."""
+    least, printed = [math.inf] * len(commands), set()
+    rounds, end = 0, time.perf_counter() + SECONDS
+    while rounds < ROUNDS or time.perf_counter() < end:
+        for index, command in enumerate(commands):
+            start = time.perf_counter()
+            printed.add(subprocess.check_output(command, env=os.environ | {"MIND_NUM_THREADS": "1"}))
+            least[index] = min(least[index], time.perf_counter() - start)
+        rounds += 1
+    return least, printed
 
 
 def main() -> None:
@@ -29,14 +35,9 @@ def main() -> None:
     print("| Program | Compile, native | Compile, LLVM | Ratio | Run, native | Run, LLVM | Ratio |")
     print("|---|" + "---:|" * 6)
     with tempfile.TemporaryDirectory() as folder:
-        executable = Path(folder) / "program"
         for name, arguments in PROGRAMS.items():
-            builds, runs, outputs = [], [], set()
-            for backend in ("native", "llvm"):
-                builds.append(timed([mindc, *arguments, "--backend", backend, "-o", executable])[0])
-                seconds, printed = timed([executable])
-                runs.append(seconds)
-                outputs.add(printed)
+            builds, _ = timed([[mindc, *arguments, "--backend", each, "-o", Path(folder, each)] for each in BACKENDS])
+            runs, outputs = timed([[Path(folder, each)] for each in BACKENDS])
             if len(outputs) > 1:
                 raise SystemExit(f"{name}: the back ends print different text")
             cells = [f"{ours * 1e3:.0f} | {llvm * 1e3:.0f} | {ours / llvm:.2f}" for ours, llvm in (builds, runs)]
