@@ -1,20 +1,12 @@
 //! What the targets in `fuzz/` run: each parser, and the invariants of whatever it accepts.
 
 use crate::artifact::{self, Body, Summary};
-use crate::diagnostics::{Diagnostic, FileId, Sources, Span};
+use crate::diagnostics::{Diagnostic, Sources};
 use crate::driver::{Input, Listener, Options, Session, with_large_stack};
-use crate::front::mind::{self, Entries, Imported, Importer};
+use crate::front::mind::{self, Entries, NoImports};
 use crate::ir::{self, DType, Dim, IRModule, Port};
 use crate::{data, passes};
 use bytes::Bytes;
-
-struct NoImports;
-
-impl Importer for NoImports {
-    fn import(&mut self, _: &mut Sources, _: FileId, _: &str, _: Span) -> Result<Imported, Vec<Diagnostic>> {
-        Err(vec![Diagnostic::plain("no imports")])
-    }
-}
 
 pub fn mind(input: &[u8]) {
     let mut sources = Sources::default();

@@ -1,7 +1,7 @@
 //! `mindc fmt`.
 
 use super::usage_error;
-use crate::data::display_name;
+use crate::data::{cannot_read, display_name, has_suffix};
 use crate::diagnostics::{Diagnostic, Sources};
 use crate::driver::output::{self, Output};
 use crate::driver::{Failure, Input, Listener};
@@ -69,10 +69,6 @@ fn format_file(sources: &mut Sources, path: &Path, only_check: bool) -> Result<(
     }
 }
 
-fn has_suffix(path: &Path, suffix: &str) -> bool {
-    path.extension().is_some_and(|own| own.eq_ignore_ascii_case(suffix))
-}
-
 /// In the order of names. It passes over hidden entries and follows no links, which may lead out of the folder.
 fn search(folder: &Path, found: &mut Vec<PathBuf>, errors: &mut Vec<Diagnostic>) {
     let mut entries = match folder.read_dir().and_then(Iterator::collect::<io::Result<Vec<_>>>) {
@@ -89,8 +85,4 @@ fn search(folder: &Path, found: &mut Vec<PathBuf>, errors: &mut Vec<Diagnostic>)
             Err(error) => errors.push(cannot_read(&entry.path(), &error)),
         }
     }
-}
-
-fn cannot_read(path: &Path, error: &io::Error) -> Diagnostic {
-    Diagnostic::plain(format!("cannot read {}: {error}", path.display()))
 }

@@ -17,6 +17,15 @@ pub fn display_name(path: &Path) -> String {
     if path == "-" { "<stdin>".into() } else { path.display().to_string() }
 }
 
+/// In any case of letters.
+pub fn has_suffix(path: &Path, suffix: &str) -> bool {
+    path.extension().is_some_and(|own| own.eq_ignore_ascii_case(suffix))
+}
+
+pub fn unify_line_ends(text: &str) -> String {
+    text.replace("\r\n", "\n").replace('\r', "\n")
+}
+
 /// `-` is standard input.
 pub fn read_file(path: &Path) -> Result<Bytes, Diagnostic> {
     Source::open(path)?.read_all().map_err(|error| cannot_read(path, &error))

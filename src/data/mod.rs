@@ -21,7 +21,7 @@ mod shapes;
 mod tests;
 
 pub use arguments::{Supplied, supply};
-pub use file::{display_name, read_file};
+pub use file::{cannot_read, display_name, has_suffix, read_file, unify_line_ends};
 pub use keys::below;
 pub use npy::to_npy;
 pub use reading::{Decimal, Reading, Setting};

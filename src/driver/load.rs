@@ -70,15 +70,15 @@ impl Input {
     }
 
     pub fn is_mim(&self) -> bool {
-        self.path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("mim"))
+        data::has_suffix(&self.path, "mim")
     }
 
     pub fn is_onnx(&self) -> bool {
-        self.path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("onnx"))
+        data::has_suffix(&self.path, "onnx")
     }
 
     pub fn is_gguf(&self) -> bool {
-        self.path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("gguf"))
+        data::has_suffix(&self.path, "gguf")
             || self.contents.strip_prefix(data::gguf::MAGIC).is_some_and(|rest| rest.get(1) == Some(&0))
     }
 
@@ -111,7 +111,7 @@ impl Input {
         if self.contents.len() > MAX_SOURCE_BYTES {
             return Err(Diagnostic::error(Code::LIMIT, Span::NONE, format!("{} is larger than 1 GiB", self.name())));
         }
-        let unify = |text: &str| text.trim_end_matches('\x1a').replace("\r\n", "\n").replace('\r', "\n");
+        let unify = |text: &str| data::unify_line_ends(text.trim_end_matches('\x1a'));
         let (text, encoding, malformed) = UTF_8.decode(&self.contents);
         let file = sources.add(self.name(), unify(&text));
         if !malformed {

@@ -4,7 +4,7 @@ use super::output::Output;
 use super::{Emit, Failure, Input, Options, Result, Session};
 use crate::diagnostics::{Diagnostic, FileId, Sources, Span};
 use crate::front::mim::{self, Drawing};
-use crate::front::mind;
+use crate::front::mind::{self, NoImports};
 use crate::ir::IRModule;
 use std::path::{Path, PathBuf};
 
@@ -23,20 +23,6 @@ pub fn evaluate(
         Input::open(path, sources)?.add_to(sources)
     };
     mim::compile(sources, file, &folders, also, &mut read, Some(compile_support))
-}
-
-struct NoImports;
-
-impl mind::Importer for NoImports {
-    fn import(
-        &mut self,
-        _: &mut Sources,
-        _: FileId,
-        path: &str,
-        _: Span,
-    ) -> std::result::Result<mind::Imported, Vec<Diagnostic>> {
-        Err(vec![Diagnostic::plain(format!("a plugin cannot import `{path}`"))])
-    }
 }
 
 fn compile_support(source: &str, entry: &str) -> std::result::Result<IRModule, Diagnostic> {

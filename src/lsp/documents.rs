@@ -2,6 +2,7 @@
 
 use super::checking::Checked;
 use super::places::{Lines, path_of, uri_of};
+use crate::data::{has_suffix, unify_line_ends};
 use crate::diagnostics::Sources;
 use crate::driver::Input;
 use indexmap::IndexMap;
@@ -31,7 +32,7 @@ pub struct Documents(pub IndexMap<String, Document>);
 impl Document {
     fn set(&mut self, text: &str) {
         self.line_end = if text.contains("\r\n") { "\r\n" } else { "\n" };
-        self.text = unify(text).into();
+        self.text = unify_line_ends(text).into();
     }
 
     fn apply(&mut self, change: TextDocumentContentChangeEvent) {
@@ -39,12 +40,8 @@ impl Document {
         let lines = Lines::new(&self.text);
         let start = lines.offset(range.start);
         let end = lines.offset(range.end).max(start);
-        self.text = [&self.text[..start], &unify(&change.text), &self.text[end..]].concat().into();
+        self.text = [&self.text[..start], &unify_line_ends(&change.text), &self.text[end..]].concat().into();
     }
-}
-
-fn unify(text: &str) -> String {
-    text.replace("\r\n", "\n").replace('\r', "\n")
 }
 
 impl Documents {
@@ -52,7 +49,7 @@ impl Documents {
         let file = path_of(&uri);
         let path =
             file.clone().unwrap_or_else(|| if language_id == "mim" { "untitled.mim" } else { "untitled.mind" }.into());
-        let is_mim = path.extension().is_some_and(|suffix| suffix.eq_ignore_ascii_case("mim"));
+        let is_mim = has_suffix(&path, "mim");
         let mut document = Document {
             identity: file.as_deref().map(Input::identity),
             path,

@@ -1,18 +1,10 @@
 //! For the passes' tests: modules from source, and what they do when they run.
 
 use super::{canonicalize, differentiate, keep_checks};
-use crate::diagnostics::{Diagnostic, FileId, Sources, Span};
-use crate::front::mind::{self, Entries, Imported, Importer};
+use crate::diagnostics::Sources;
+use crate::front::mind::{self, Entries, NoImports};
 use crate::interp;
 use crate::ir::{DType, IRModule, Inst, Scalar, Tensor, verify};
-
-struct NoImports;
-
-impl Importer for NoImports {
-    fn import(&mut self, _: &mut Sources, _: FileId, path: &str, _: Span) -> Result<Imported, Vec<Diagnostic>> {
-        panic!("a test imports {path}")
-    }
-}
 
 /// The differentiated, canonical module whose entry is `f`.
 #[track_caller]

@@ -1,7 +1,7 @@
 //! Splits text into rows of cells, and tells headings from data.
 
 use super::{Settings, cell};
-use crate::data::{Decimal, Problem};
+use crate::data::{Decimal, Problem, unify_line_ends};
 use std::ops::Range;
 
 /// In order of preference: a comma may be a decimal mark, and a space may be padding.
@@ -29,7 +29,7 @@ impl Table {
         if text.contains('\0') {
             return Err("it is not a .npy, .npz or .safetensors file, and not text".into());
         }
-        let text = text.trim_end_matches('\x1a').replace("\r\n", "\n").replace('\r', "\n");
+        let text = unify_line_ends(text.trim_end_matches('\x1a'));
         let likeliest = delimiter(&text, settings.decimal);
         // Columns of text may hold any punctuation, but the chosen names show what is between them.
         let top: String = text.split_inclusive('\n').take(SAMPLED_LINES).collect();

@@ -1,7 +1,7 @@
 //! `.mlir` files as programs.
 
-use crate::diagnostics::{Code, Diagnostic, FileId, Severity, Sources, Span};
-use crate::front::mind::{self, Entries, Imported, Importer};
+use crate::diagnostics::{Code, Diagnostic, Severity, Sources, Span};
+use crate::front::mind::{self, Entries, NoImports};
 use crate::ir::{Extent, IRModule, Type};
 use crate::{front, mlir};
 
@@ -30,12 +30,4 @@ pub(super) fn library_function(name: &str, types: &[Type]) -> Result<IRModule, D
         let error = Diagnostic::error(Code::UNSUPPORTED, Span::NONE, format!("`{name}` is not supported here"));
         errors.into_iter().fold(error, |error, cause| error.note(cause.message))
     })
-}
-
-struct NoImports;
-
-impl Importer for NoImports {
-    fn import(&mut self, _: &mut Sources, _: FileId, _: &str, _: Span) -> Result<Imported, Vec<Diagnostic>> {
-        unreachable!("the entry imports nothing")
-    }
 }

@@ -20,7 +20,7 @@ mod tests;
 mod values;
 
 pub use module::entries::Entries;
-pub use source::program::{Imported, Importer};
+pub use source::program::{Imported, Importer, NoImports};
 
 use crate::diagnostics::{Diagnostic, FileId, Severity, Sources, Span};
 use crate::ir::{self, IRModule};

@@ -36,6 +36,15 @@ pub trait Importer {
     ) -> Result<Imported, Vec<Diagnostic>>;
 }
 
+/// For source that lies in no folder.
+pub struct NoImports;
+
+impl Importer for NoImports {
+    fn import(&mut self, _: &mut Sources, _: FileId, path: &str, _: Span) -> Result<Imported, Vec<Diagnostic>> {
+        Err(vec![Diagnostic::plain(format!("`{path}` cannot be imported here"))])
+    }
+}
+
 #[derive(Clone, Copy)]
 pub enum Import {
     File(usize),
