@@ -154,12 +154,14 @@ fn pad(bytes: &mut Vec<u8>, mut count: usize) {
 
 fn memory_operand(Mem { base, index, offset }: Mem) -> MemoryOperand {
     let base = match base {
+        Base::None => Register::None,
         Base::Reg(reg) => Register::RAX + reg.0,
         Base::Pool(_) => Register::RIP,
         Base::Locals | Base::Spills => unreachable!("the frame is laid out"),
     };
     let (index, scale) = index.map_or((Register::None, 1), |(index, scale)| (Register::RAX + index.0, scale));
-    MemoryOperand::with_base_index_scale_displ_size(base, index, scale.into(), offset.into(), u32::from(offset != 0))
+    let offset_size = if base == Register::None { 8 } else { u32::from(offset != 0) };
+    MemoryOperand::with_base_index_scale_displ_size(base, index, scale.into(), offset.into(), offset_size)
 }
 
 fn instruction(code: Code, inst: &Inst) -> Result<Instruction, IcedError> {
@@ -171,7 +173,7 @@ fn instruction(code: Code, inst: &Inst) -> Result<Instruction, IcedError> {
         X,
     }
     use Real::*;
-    let needs_evex = inst.args.iter().any(|arg| matches!(arg, Arg::Reg(reg) if *reg >= XMM16));
+    let needs_evex = inst.splats || inst.args.iter().any(|arg| matches!(arg, Arg::Reg(reg) if *reg >= XMM16));
     let code = if needs_evex { promoted(code).expect("the allocator has made sure") } else { code };
     let forms = forms(code);
     let operands: [Real; 4] = std::array::from_fn(|place| match inst.args[place] {
@@ -205,6 +207,7 @@ fn instruction(code: Code, inst: &Inst) -> Result<Instruction, IcedError> {
         _ => unreachable!("no instruction has the operands of {inst:?}"),
     }?;
     instruction.set_has_lock_prefix(matches!(inst.op, Op::Locked(_)));
+    instruction.set_is_broadcast(inst.splats);
     if let Some(mask) = inst.mask {
         instruction.set_op_mask(Register::K0 + u32::from(mask.0));
         instruction.set_zeroing_masking(matches!(operands, [R(_), M(_), X, _]));

@@ -13,6 +13,8 @@ pub struct Form {
     register_bytes: u8,
     /// The bytes that are touched if memory stands here in place of a register.
     pub memory_bytes: Option<u8>,
+    /// The bytes of an element in memory that may stand for each lane here.
+    pub splat_bytes: Option<u8>,
 }
 
 impl Form {
@@ -31,7 +33,8 @@ impl Form {
         } else {
             ((name == "CL").then_some(1), None)
         };
-        Form { register_bytes: register_bytes.unwrap_or(0), memory_bytes }
+        let splat_bytes = name.split_once('b').and_then(|(_, bits)| bytes(bits));
+        Form { register_bytes: register_bytes.unwrap_or(0), memory_bytes, splat_bytes }
     }
 
     /// The part of a real register that is meant here.

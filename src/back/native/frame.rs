@@ -132,7 +132,7 @@ impl Frame {
             Op::Read(code) | Op::Write(code) | Op::Modify(code) => self.out.push(Inst { op: Op::Read(code), ..inst }),
             Op::Copy(bytes) => self.copy(bytes, first, second),
             Op::Zero => self.emit(VEX_Vxorps_xmm_xmm_xmmm128, &[first; 3]),
-            Op::Fma(codes) => self.fma(codes, inst.args),
+            Op::Fma(codes) => self.fma(codes, inst),
             Op::Call => {
                 self.clear_upper_halves();
                 self.emit(if let Arg::Symbol(_) = first { Call_rel32_64 } else { Call_rm64 }, &[first]);
@@ -182,15 +182,17 @@ impl Frame {
     }
 
     /// Each form overwrites one operand, and takes memory only as its last.
-    fn fma(&mut self, [form_132, form_213, form_231]: [Code; 3], [result, a, b, c]: [Arg; 4]) {
+    fn fma(&mut self, [form_132, form_213, form_231]: [Code; 3], inst: Inst) {
+        let [result, a, b, c] = inst.args;
         let (a, b) = if matches!(a, Arg::Mem(_)) || b == result && c != result { (b, a) } else { (a, b) };
-        if a != result {
+        let (code, second, third) = if a != result {
             self.copy(super::forms::forms(form_231)[2].memory_bytes.unwrap_or(32), result, c);
-            self.emit(form_231, &[result, a, b]);
+            (form_231, a, b)
         } else if let Arg::Mem(_) = b {
-            self.emit(form_132, &[result, c, b]);
+            (form_132, c, b)
         } else {
-            self.emit(form_213, &[result, b, c]);
-        }
+            (form_213, b, c)
+        };
+        self.out.push(Inst { op: Op::Read(code), args: [result, second, third, Arg::None], ..inst });
     }
 }

@@ -79,9 +79,20 @@ pub enum Constant {
     Zeros,
     /// A position in the function's pool.
     Pooled(u32),
+    /// The word that the caller left so many bytes above the frame pointer.
+    Argument(i32),
 }
 
 impl Constant {
+    /// Where it lies, if it can be an operand from memory.
+    pub fn memory(self) -> Option<Mem> {
+        match self {
+            Constant::Pooled(entry) => Some(Mem::at(Base::Pool(entry), 0)),
+            Constant::Argument(offset) => Some(Mem::at(Base::Reg(RBP), offset)),
+            _ => None,
+        }
+    }
+
     /// An instruction that leaves the flags alone.
     pub fn load(self, to: Reg, class: Class) -> Inst {
         let write = |code, arg| Inst::new(Op::Write(code), &[to.into(), arg]);
@@ -92,13 +103,16 @@ impl Constant {
             Constant::Address(symbol) => write(Code::Mov_r64_imm64, Arg::Symbol(symbol)),
             Constant::Local(offset) => write(Code::Lea_r64_m, Mem::at(Base::Locals, offset).into()),
             Constant::Zeros => Inst::new(Op::Zero, &[to.into()]),
-            Constant::Pooled(entry) => Inst::copy(class.bytes(), to, Mem::at(Base::Pool(entry), 0)),
+            Constant::Pooled(_) | Constant::Argument(_) => {
+                Inst::copy(class.bytes(), to, self.memory().expect("it lies in memory"))
+            }
         }
     }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Base {
+    None,
     Reg(Reg),
     /// The part of the frame that the function asked for.
     Locals,
@@ -263,6 +277,8 @@ pub struct Inst {
     pub frequency: f32,
     /// The lanes that it works on. A load clears the others.
     pub mask: Option<Mask>,
+    /// Whether its memory operand is one element, which stands for each lane.
+    pub splats: bool,
 }
 
 /// What an instruction does to a register.
@@ -276,7 +292,7 @@ impl Inst {
     pub fn new(op: Op, given: &[Arg]) -> Inst {
         let mut args = [Arg::None; 4];
         args[..given.len()].copy_from_slice(given);
-        Inst { op, args, reads: 0, writes: 0, frequency: 1.0, mask: None }
+        Inst { op, args, reads: 0, writes: 0, frequency: 1.0, mask: None, splats: false }
     }
 
     pub fn copy(bytes: u8, to: impl Into<Arg>, from: impl Into<Arg>) -> Inst {

@@ -273,7 +273,7 @@ fn next_tile(b: &mut Builder, layout: &Layout, left: Operand) -> (Operand, Opera
     }
     // Two low tiles are quicker than a full one and a low one.
     let (fits_two_low, overflows) = (b.le(left, 2 * LOW_TILE), b.lt(full, left));
-    let splits = b.and(fits_two_low, overflows);
+    let splits = b.all([Operand::Const((full < 2 * LOW_TILE).into(), 1), fits_two_low, overflows]);
     let tallest = b.select(splits, LOW_TILE, full);
     let height = b.min(left, tallest);
     (height, b.lt(LOW_TILE, height))

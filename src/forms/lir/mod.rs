@@ -8,6 +8,7 @@
 mod branchless;
 mod builder;
 mod dead;
+mod offsets;
 mod packed;
 mod print;
 #[cfg(test)]
@@ -22,6 +23,7 @@ mod visit;
 #[cfg(feature = "llvm")]
 pub use crate::forms::structured::verify::takes;
 pub use builder::Builder;
+pub use offsets::gather_offsets;
 pub use packed::{Packed, Signs};
 pub use simplify::simplify;
 pub use split::{Limits, split};

@@ -12,7 +12,7 @@ mod liveness;
 mod rewrite;
 
 use super::forms::{forms, promoted};
-use super::machine::{Arg, Body, Class, Constant, Inst, Op, REAL_REGISTERS, Reg, Register};
+use super::machine::{Arg, Body, Class, Inst, Op, REAL_REGISTERS, Reg, Register};
 use liveness::{Layout, Mention, Mentions, Span, clipped, overlap};
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
@@ -27,7 +27,7 @@ const LENGTH_BIAS: f32 = 16.0;
 
 /// Replaces every virtual register with a real one or with memory.
 pub fn allocate(body: &mut Body) {
-    fuse::fuse_loads(body);
+    fuse::fuse(body);
     let layout = Layout::of(&body.insts);
     let mentions = Mentions::collect(body);
     let everywhere = (0, 2 * body.insts.len() as u32);
@@ -128,7 +128,7 @@ impl<'a> Allocator<'a, '_> {
         let inst = &self.body.insts[mention.inst as usize];
         let Register { class, constant } = self.body.registers[reg.index()];
         let fits = |bytes: u8| match constant {
-            Some(constant) => matches!(constant, Constant::Pooled(_)),
+            Some(constant) => constant.memory().is_some(),
             None if mention.access.writes => bytes == class.bytes(),
             None => bytes <= class.bytes(),
         };
@@ -274,12 +274,17 @@ impl<'a> Allocator<'a, '_> {
     }
 }
 
+/// The one place where `reg` stands, in an instruction that has no memory operand yet.
+fn place_for_memory(inst: &Inst, reg: Reg) -> Option<usize> {
+    let mut places = (0..inst.args.len()).filter(|place| inst.args[*place] == Arg::Reg(reg));
+    let has_memory = inst.args.iter().any(|arg| matches!(arg, Arg::Mem(_)));
+    places.next().filter(|_| places.next().is_none() && !has_memory)
+}
+
 /// The bytes that the instruction would touch with memory in place of `reg`, if it has such a form.
 fn memory_operand_bytes(inst: &Inst, reg: Reg) -> Option<u8> {
-    let mut places = (0..inst.args.len()).filter(|place| inst.args[*place] == Arg::Reg(reg));
-    let (Some(place), None) = (places.next(), places.next()) else { return None };
+    let place = place_for_memory(inst, reg)?;
     match inst.op {
-        _ if inst.args.iter().any(|arg| matches!(arg, Arg::Mem(_))) => None,
         Op::Read(code) | Op::Write(code) | Op::Modify(code) => forms(code)[place].memory_bytes,
         Op::Fma([code, ..]) if place > 0 => forms(code)[2].memory_bytes,
         Op::Call => Some(8),

@@ -13,10 +13,8 @@ pub(super) fn rewrite(body: &mut Body, layout: &Layout, spans: &[Vec<Span>], bun
     for bundle in bundles {
         let register = body.registers[bundle.reg.index()];
         let bytes = register.class.bytes();
-        let home = match register.constant {
-            Some(Constant::Pooled(entry)) => Mem::at(Base::Pool(entry), 0),
-            _ => Mem::at(Base::Spills, slots[bundle.reg.index()]),
-        };
+        let home =
+            register.constant.and_then(Constant::memory).unwrap_or(Mem::at(Base::Spills, slots[bundle.reg.index()]));
         match bundle.location {
             Location::None => {}
             Location::Memory => fold(&mut body.insts[bundle.mentions[0].inst as usize], bundle.reg, home, bytes),

@@ -1,5 +1,6 @@
 //! The System V calling convention, system calls, and the instructions with fixed registers.
 
+use super::integer::immediate;
 use super::{Selector, Value, class_of};
 use crate::back::native::machine::*;
 use crate::forms::lir::{Atomic, Callee, FuncRef, Linkage, Operand, Ty, Var};
@@ -47,6 +48,9 @@ impl Selector<'_> {
             if self.usage[index].reads > 0 {
                 self.assign(Var(index as u32), |this, ty| match passed {
                     Passed::In(reg) => this.receive(ty, reg),
+                    Passed::At(offset) if ty == Ty::I64 => {
+                        Value::new(this.constant_reg(Constant::Argument(FRAME_HEADER + offset), Class::General), ty)
+                    }
                     Passed::At(offset) => {
                         let held = Ty::scalar(ty.dtype.computed_in());
                         Value::new(this.load_from(held, Mem::at(Base::Reg(RBP), FRAME_HEADER + offset)), ty)
@@ -94,8 +98,11 @@ impl Selector<'_> {
         let places = convention(args.iter().map(|arg| self.function.ty(*arg)));
         for (place, arg) in places.iter().zip(args) {
             if let Passed::At(offset) = *place {
-                let value = self.value(*arg);
-                self.push(Inst::copy(8, Mem::at(Base::Reg(RSP), offset), value));
+                let (slot, value) = (Mem::at(Base::Reg(RSP), offset), self.value(*arg));
+                self.push(match immediate(value) {
+                    Some(constant) => Inst::new(Op::Read(Mov_rm64_imm32), args![slot, Arg::Imm(constant.into())]),
+                    None => Inst::copy(8, slot, value),
+                });
                 self.body.argument_bytes = self.body.argument_bytes.max(offset + 8);
             }
         }

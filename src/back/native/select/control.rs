@@ -223,6 +223,8 @@ impl<'a> Selector<'a> {
             let holds = this.flags(condition);
             Some(if when { holds } else { holds.negated() })
         };
+        let reserved_outside = self.masks.reserved;
+        let masked_counts = self.reserve_masks(body);
         self.emit(Op::LoopEntry, &[]);
         if let Some(condition) = goes_on(self) {
             self.jump(Some(condition.negated()), exit);
@@ -239,9 +241,13 @@ impl<'a> Selector<'a> {
         if let Some(next_trip) = self.loops.pop().and_then(|open| open.next_trip) {
             self.place(next_trip);
         }
+        // A call may have overwritten them.
+        for count in masked_counts {
+            self.leading_mask(count);
+        }
         let condition = goes_on(self);
         self.jump(condition, top);
-        self.frequency = outer;
+        (self.frequency, self.masks.reserved) = (outer, reserved_outside);
 
         self.place(exit);
         self.emit(Op::LoopExit, &[]);

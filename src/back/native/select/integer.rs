@@ -54,6 +54,10 @@ impl Selector<'_> {
             Prim::Greater | Prim::Lesser => {
                 let relation = if prim == Prim::Greater { Compare::Lt } else { Compare::Gt };
                 let second_wins = self.compare_scalars(relation, first, second);
+                // Outside a loop a constant is in no register yet, so it may as well go straight to the result.
+                if second.constant.is_some() && self.loops.is_empty() {
+                    return self.update(second_wins.negated().codes().select, second.reg, args![first]);
+                }
                 return self.update(second_wins.codes().select, first.reg, args![second]);
             }
             _ => unreachable!("{prim:?} takes no integers"),
@@ -74,6 +78,10 @@ impl Selector<'_> {
     /// The low bits of a product do not depend on the high bits of its factors, so one width serves all.
     fn multiply(&mut self, a: Value, b: Value) -> Reg {
         match (b.as_int(), immediate(b)) {
+            // A sum or an address that reads it can take it in.
+            (_, Some(factor @ (2 | 4 | 8))) => {
+                self.general(Lea_r64_m, args![Mem { base: Base::None, index: Some((a.reg, factor as u8)), offset: 0 }])
+            }
             (Some(factor), _) if factor.count_ones() == 1 => {
                 self.update(Shl_rm64_imm8, a.reg, args![factor.trailing_zeros() as u8])
             }

@@ -14,6 +14,7 @@ mod control;
 mod float;
 mod integer;
 mod lanes;
+mod masks;
 mod memory;
 mod narrow;
 mod packed;
@@ -44,7 +45,7 @@ pub fn select(module: &Module, function: &Function) -> Body {
         pool: IndexSet::default(),
         deferred: FxHashMap::default(),
         half_words: FxHashSet::default(),
-        masks: wide::Masks::default(),
+        masks: masks::Masks::default(),
         loops: Vec::new(),
         frequency: 1.0,
         escaping: false,
@@ -55,7 +56,7 @@ pub fn select(module: &Module, function: &Function) -> Body {
         selector.emit(Op::Return, &[]);
     }
     if has_avx512 {
-        wide::drop_unread_masks(&mut selector.body);
+        masks::drop_unread_masks(&mut selector.body);
     }
     Body { pool: selector.pool.into_iter().collect(), ..selector.body }
 }
@@ -137,7 +138,7 @@ struct Selector<'a> {
     deferred: FxHashMap<Var, &'a Expr>,
     /// Integers, and vectors of `i64`, whose lanes are known to be below 2^32.
     half_words: FxHashSet<Reg>,
-    masks: wide::Masks,
+    masks: masks::Masks,
     loops: Vec<control::OpenLoop>,
     frequency: f32,
     escaping: bool,

@@ -1,67 +1,16 @@
-//! What only AVX-512 has: mask registers, shuffles of 64 bytes, and whole arithmetic on lanes of 64 bits.
-//!
-//! A vector of `bool` stays an ordinary vector, which is allocated and spilled like any other. The mask registers only
-//! remember recent ones, until the next label or call. A vector that nothing has read by the end is dropped.
+//! What only AVX-512 has: masked instructions, shuffles of 64 bytes, and whole arithmetic on lanes of 64 bits.
 
 use super::lanes::fields;
 use super::{Selector, Value, class_of, constant_last, lane_bytes};
 use crate::back::native::forms::sized;
-use crate::back::native::machine::{Arg, Body, Class, Inst, Mask, Mem, Op, Reg, args};
+use crate::back::native::machine::{Arg, Class, Mem, Op, Reg, args};
 use crate::forms::lir::Ty;
 use crate::ir::{Compare, Compute, DType};
 use crate::numerics::Prim;
 use iced_x86::Code::{self, *};
-use rustc_hash::FxHashSet;
 
 /// The table of `vpternlogd` that takes the second operand where the first is set, and the third elsewhere.
 const FIRST_SELECTS: u8 = 0xCA;
-
-/// What `k1` to `k7` stand for: the lanes of a vector of `bool`, or as many leading ones as an integer says.
-#[derive(Default)]
-pub struct Masks {
-    held: [Option<Reg>; 7],
-    next: usize,
-}
-
-impl Masks {
-    fn find(&self, reg: Reg) -> Option<Mask> {
-        self.held.iter().position(|held| *held == Some(reg)).map(|place| Mask(place as u8 + 1))
-    }
-
-    /// The one that was taken longest ago.
-    fn take(&mut self) -> Mask {
-        self.next = (self.next + 1) % self.held.len();
-        self.held[self.next] = None;
-        Mask(self.next as u8 + 1)
-    }
-
-    fn remember(&mut self, mask: Mask, reg: Reg) {
-        self.held[usize::from(mask.0) - 1] = Some(reg);
-    }
-
-    /// Forgets what may no longer hold after this instruction.
-    pub fn follow(&mut self, inst: &Inst) {
-        match (inst.op, inst.args[0]) {
-            (Op::Label(_) | Op::Call | Op::Escape(_) | Op::Resume, _) => self.held = Default::default(),
-            (Op::Write(_) | Op::Modify(_) | Op::Copy(_) | Op::Zero | Op::Fma(_), Arg::Reg(written)) => {
-                self.held.iter_mut().for_each(|held| _ = held.take_if(|reg| *reg == written));
-            }
-            _ => {}
-        }
-    }
-}
-
-/// Drops each vector of `bool` whose readers have all used its mask register.
-pub fn drop_unread_masks(body: &mut Body) {
-    let mut read = FxHashSet::default();
-    for inst in &mut body.insts {
-        inst.regs_mut(|reg, access| read.extend(access.reads.then_some(*reg)));
-    }
-    body.insts.retain(|inst| match (inst.op, inst.args[0]) {
-        (Op::Write(EVEX_Vpmovm2d_zmm_kr | EVEX_Vpmovm2q_zmm_kr), Arg::Reg(vector)) => read.contains(&vector),
-        _ => true,
-    });
-}
 
 impl Selector<'_> {
     /// A vector of 64 bytes from a comparison that writes a mask register.
@@ -161,22 +110,6 @@ impl Selector<'_> {
             }
             let result = self.copied(Class::Vector(64), table);
             self.emit_into(Op::Modify(EVEX_Vpermi2ps_zmm_k1z_zmm_zmmm512b32), result, args![a, b])
-        })
-    }
-
-    fn leading_mask(&mut self, count: Value) -> Mask {
-        self.masks.find(count.reg).unwrap_or_else(|| {
-            let bits = match count.as_int() {
-                Some(count) => self.word((1 << count) - 1),
-                None => {
-                    let ones = self.word(0xFFFF);
-                    self.general(VEX_Bzhi_r32_rm32_r32, args![ones, count])
-                }
-            };
-            let mask = self.masks.take();
-            self.emit(Op::Write(VEX_Kmovw_kr_r32), args![mask, bits]);
-            self.masks.remember(mask, count.reg);
-            mask
         })
     }
 

@@ -76,6 +76,7 @@ impl Random {
                 target,
                 lanes,
                 visible,
+                counts: Vec::new(),
                 loops: 0,
                 slots: &mut slots,
             };
@@ -94,6 +95,8 @@ struct Generator<'a> {
     lanes: [u8; 3],
     /// The variables that may be read and assigned here.
     visible: Vec<Var>,
+    /// Likewise, counts of lanes that several partial loads and stores may share, each with its limit.
+    counts: Vec<(Var, u8)>,
     loops: usize,
     slots: &'a mut usize,
 }
@@ -129,8 +132,8 @@ impl Generator<'_> {
             3..=6 if !fitting.is_empty() => self.random.pick(&fitting).into(),
             7 if !fitting.is_empty() => fitting[fitting.len() - 1].into(),
             _ => {
-                let address = self.input(ty.dtype);
-                self.builder.load(ty, address)
+                let (address, splats) = (self.input(ty.dtype), ty.lanes > 1 && self.random.one_in(4));
+                self.builder.value(ty, if splats { Expr::LoadSplat(address) } else { Expr::Load(address) })
             }
         }
     }
@@ -159,7 +162,28 @@ impl Generator<'_> {
         let base = self.builder.add(self.builder.param(0), (dtype as usize * REGION) as i64);
         let (index, step) = (self.small(7), self.random.below(8) as i64);
         let index = self.builder.add(index, step);
-        self.builder.address(base, index, dtype.size())
+        if self.random.one_in(2) {
+            return self.builder.address(base, index, dtype.size());
+        }
+        let distance = self.builder.mul(index, dtype.size() as i64);
+        Address::new(self.builder.add(base, distance), 0)
+    }
+
+    /// From 0 to `lanes`.
+    fn count(&mut self, lanes: u8) -> Operand {
+        let fitting: Vec<(Var, u8)> = self.counts.iter().copied().filter(|(_, most)| *most <= lanes).collect();
+        if fitting.is_empty() || self.random.one_in(5) {
+            let count = self.small(lanes);
+            let count = self.builder.copy(count);
+            self.counts.push((count, lanes));
+            return count.into();
+        }
+        let (count, most) = self.random.pick(&fitting);
+        if self.random.one_in(8) {
+            let other = self.small(most);
+            self.builder.set(count, other);
+        }
+        count.into()
     }
 
     /// Replaces NaNs, whose bits are not defined.
@@ -179,7 +203,7 @@ impl Generator<'_> {
         let (address, value) = (Address::new(self.builder.param(0), offset as i32), self.defined(value));
         match self.builder.ty(value).lanes {
             lanes @ 2.. if self.random.one_in(4) => {
-                let count = self.small(lanes);
+                let count = self.count(lanes);
                 self.builder.emit(Stmt::StorePart(address, value, count));
             }
             _ => self.builder.store(address, value),
@@ -248,7 +272,7 @@ impl Generator<'_> {
         let ty = self.ty(lanes);
         let lane = Ty::scalar(ty.dtype);
         let (ty, expr) = match self.random.below(if lanes > 1 { 20 } else { 1 }) {
-            1 => (ty, Expr::LoadPart(self.input(ty.dtype), self.small(lanes))),
+            1 | 10 => (ty, Expr::LoadPart(self.input(ty.dtype), self.count(lanes))),
             2 => (ty, Expr::LoadSplat(self.input(ty.dtype))),
             3 => (ty, Expr::Splat(self.operand(lane))),
             4 => (ty, Expr::Pack((0..lanes).map(|_| self.operand(lane)).collect())),
@@ -276,9 +300,11 @@ impl Generator<'_> {
     }
 
     fn block(&mut self, build: impl FnOnce(&mut Self)) -> Vec<Stmt> {
-        let (outer, visible) = (std::mem::take(&mut self.builder.function.body), self.visible.len());
+        let outer = std::mem::take(&mut self.builder.function.body);
+        let (visible, counts) = (self.visible.len(), self.counts.len());
         build(self);
         self.visible.truncate(visible);
+        self.counts.truncate(counts);
         std::mem::replace(&mut self.builder.function.body, outer)
     }
 
