@@ -33,16 +33,18 @@ pub fn finish(body: &mut Body) {
     };
     frame.prologue(frame.locals + body.local_bytes, alignment, body.label());
 
-    let mut escapes = Vec::new();
+    let (mut interrupted, mut out_of_line) = (Vec::new(), Vec::new());
     for inst in &body.insts {
-        if matches!(inst.op, Op::Escape(_) | Op::Resume) {
-            std::mem::swap(&mut frame.out, &mut escapes);
+        match inst.op {
+            Op::Escape(_) | Op::Aside(_) => interrupted.push(std::mem::take(&mut frame.out)),
+            Op::Resume => out_of_line.extend(std::mem::replace(&mut frame.out, interrupted.pop().expect("it began"))),
+            _ => {}
         }
         frame.expand(*inst);
     }
     frame.expand(Inst::new(Op::Label(frame.epilogue), &[]));
     frame.epilogue();
-    frame.out.append(&mut escapes);
+    frame.out.append(&mut out_of_line);
     body.insts = frame.out;
 }
 
@@ -138,13 +140,13 @@ impl Frame {
                 self.emit(if let Arg::Symbol(_) = first { Call_rel32_64 } else { Call_rm64 }, &[first]);
             }
             Op::Return => self.out.push(Inst::new(Op::Jump(None, self.epilogue), &[])),
-            Op::Escape(label) => self.out.push(Inst::new(Op::Label(label), &[])),
+            Op::Escape(label) | Op::Aside(label) => self.out.push(Inst::new(Op::Label(label), &[])),
             Op::Label(label) => {
                 self.drop_jump_to(label);
                 self.out.push(inst);
             }
             Op::Locked(_) | Op::Jump(..) | Op::Align => self.out.push(inst),
-            Op::LoopEntry | Op::LoopExit | Op::Resume | Op::Nothing => {}
+            Op::LoopEntry | Op::LoopExit | Op::Resume | Op::Save | Op::Restore | Op::Nothing => {}
         }
     }
 

@@ -50,8 +50,7 @@ impl Addresses {
 
 fn compile(module: &Module, function: FuncRef) -> Routine {
     let mut function = module.function(function).clone();
-    lir::gather_offsets(&mut function);
-    lir::simplify(&mut function);
+    lir::optimize(&mut function);
     let mut body = select::select(module, &function);
     allocate::allocate(&mut body);
     frame::finish(&mut body);

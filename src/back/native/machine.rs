@@ -261,7 +261,12 @@ pub enum Op {
     /// From this label up to `Resume` is a path that returns and holds no loop. It is laid out after the rest,
     /// and the instruction in front of it is followed by the one after `Resume`.
     Escape(Label),
+    /// Likewise a path that is seldom taken, and jumps back. It may hold escapes.
+    Aside(Label),
     Resume,
+    /// Up to `Restore` is a call that names no virtual register. Those that it would overwrite are saved round it.
+    Save,
+    Restore,
     /// What is left of a copy that has become needless.
     Nothing,
 }

@@ -97,15 +97,15 @@ impl Emitter<'_> {
             return self.bind(result, old_owner, old_data);
         }
         let (owner, data) = (b.copy(old_owner), b.copy(old_data));
-        let is_alone = can_overwrite(b, old_owner, old_data, None);
+        let is_alone = can_overwrite(b, owner.into(), data.into(), None);
         b.if_else(
             is_alone,
             |_| {},
             |b| {
                 let bytes = self.scope.bytes(b, target, 0);
                 let block = allocate(b, unit, context, bytes);
-                unit.call(b, Service::Copy, &[block, old_data, bytes]);
-                self.release(b, old_owner);
+                unit.call(b, Service::Copy, &[block, data.into(), bytes]);
+                self.release(b, owner.into());
                 b.set(owner, block);
                 b.set(data, block);
             },

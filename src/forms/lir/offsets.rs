@@ -18,6 +18,10 @@ pub fn gather_offsets(function: &mut Function) {
 /// `var = a + b` or `var = a * constant`, for an `i64` with no other assignment. A constant comes last.
 fn as_linear(stmt: &Stmt, vars: &[Ty], usage: &[Usage]) -> Option<(Var, Prim, Var, Operand)> {
     let (var, prim, &[a, b]) = stmt.as_prim()? else { return None };
+    let (prim, b) = match (prim, b.as_int()) {
+        (Prim::Sub, Some(constant)) => (Prim::Add, constant.wrapping_neg().into()),
+        _ => (prim, b),
+    };
     let (a, b) = if a.as_var().is_some() { (a, b) } else { (b, a) };
     let is_linear = prim == Prim::Add || prim == Prim::Mul && b.as_int().is_some();
     let fits = is_linear && vars[var.index()] == Ty::I64 && usage[var.index()].assignments == 1;

@@ -21,10 +21,12 @@ pub fn simplify(function: &mut Function) {
         equals: vec![None; count],
         offsets: vec![None; count],
         holders: FxHashMap::default(),
+        comparisons: vec![None; count],
+        outcomes: FxHashMap::default(),
         open: Vec::new(),
         block: 0,
     };
-    function.body = simplifier.block(body);
+    function.body = simplifier.block(body, |_| {});
     dead::remove_dead_code(function);
 }
 
@@ -33,6 +35,12 @@ struct Fact<T> {
     value: T,
     time: u32,
     block: usize,
+}
+
+type Comparison = (Prim, [Operand; 2]);
+
+fn vars_of((_, operands): Comparison) -> impl Iterator<Item = Var> {
+    operands.into_iter().filter_map(Operand::as_var)
 }
 
 struct Simplifier<'a> {
@@ -46,6 +54,10 @@ struct Simplifier<'a> {
     offsets: Vec<Option<Fact<(Var, i64)>>>,
     /// Where the value of an expression is already.
     holders: FxHashMap<(Expr, Ty), Fact<Var>>,
+    /// The variables that are a comparison of scalars.
+    comparisons: Vec<Option<Fact<Comparison>>>,
+    /// What the branches that lead here have found.
+    outcomes: FxHashMap<Comparison, Fact<bool>>,
     /// For each block so far, whether the walk is still inside it.
     open: Vec<bool>,
     block: usize,
@@ -71,9 +83,10 @@ impl Simplifier<'_> {
         self.usage[var.index()].assignments == 1
     }
 
-    fn block(&mut self, block: Vec<Stmt>) -> Vec<Stmt> {
+    fn block(&mut self, block: Vec<Stmt>, begin: impl FnOnce(&mut Self)) -> Vec<Stmt> {
         let outer = std::mem::replace(&mut self.block, self.open.len());
         self.open.push(true);
+        begin(self);
         let mut out = Vec::with_capacity(block.len());
         self.statements(block, &mut out);
         self.open[self.block] = false;
@@ -148,6 +161,11 @@ impl Simplifier<'_> {
             }
         }
         let value = match &expr {
+            Expr::Prim(prim @ Prim::Compare(_), args)
+                if let Some(truth) = self.outcome((*prim, [args[0], args[1]])) =>
+            {
+                Some(Operand::Const(truth.into(), 1))
+            }
             Expr::Prim(prim, args) => fold(*prim, args, self.function.ty(args[args.len() - 1])),
             Expr::Splat(Operand::Const(value, _))
             | Expr::Extract(Operand::Const(value, _), _)
@@ -155,6 +173,21 @@ impl Simplifier<'_> {
             _ => None,
         };
         value.map_or(expr, Expr::Copy)
+    }
+
+    fn outcome(&self, comparison: Comparison) -> Option<bool> {
+        self.outcomes.get(&comparison).filter(|fact| self.holds(fact, vars_of(comparison))).map(|fact| fact.value)
+    }
+
+    /// Learns the value that a condition had at `time`.
+    fn assume(&mut self, condition: Operand, truth: bool, time: u32) {
+        let Operand::Var(var) = condition else { return };
+        self.equals[var.index()] = Some(Fact { time, ..self.fact(Operand::Const(truth.into(), 1)) });
+        if let Some(known) = self.comparisons[var.index()]
+            && self.holds(&known, vars_of(known.value).chain([var]))
+        {
+            self.outcomes.insert(known.value, Fact { time, ..self.fact(truth) });
+        }
     }
 
     /// A comparison of scalars is best left next to the branch or the selection that it feeds.
@@ -199,11 +232,22 @@ impl Simplifier<'_> {
             && self.assigned_once(var)
         {
             self.offsets[var.index()] = Some(self.fact((base, by.as_i64())));
+        } else if let Some((var, prim @ Prim::Compare(_), &[a, b])) = stmt.as_prim()
+            && ![a, b].contains(&var.into())
+        {
+            self.comparisons[var.index()] = Some(self.fact((prim, [a, b])));
         }
     }
 
     fn branch(&mut self, condition: Operand, then: Vec<Stmt>, otherwise: Vec<Stmt>, out: &mut Vec<Stmt>) {
-        let (then, otherwise) = (self.block(then), self.block(otherwise));
+        let time = self.now;
+        let then = self.block(then, |this| this.assume(condition, true, time));
+        let otherwise = self.block(otherwise, |this| this.assume(condition, false, time));
+        for (side, truth) in [(&then, true), (&otherwise, false)] {
+            if side.last().is_some_and(Stmt::is_jump) {
+                self.assume(condition, !truth, time);
+            }
+        }
         let Some(flat) = branchless::flatten(self.function, &self.usage, condition, [&then, &otherwise]) else {
             return out.push(Stmt::If(condition, then, otherwise));
         };
@@ -219,7 +263,7 @@ impl Simplifier<'_> {
         let start = self.now;
         walk(&body, &mut |stmt| self.note_assignment(stmt));
         let mut kept = Vec::with_capacity(body.len());
-        for stmt in self.block(body) {
+        for stmt in self.block(body, |_| {}) {
             match stmt {
                 Stmt::Assign(var, _) if self.is_invariant(&stmt, start) => {
                     self.assigned_at[var.index()] = start;

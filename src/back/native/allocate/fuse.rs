@@ -1,9 +1,9 @@
-//! Makes a load or an address that has one reader into part of that reader, which saves a register and an instruction.
+//! Makes a load, an address or a copy with one reader part of that reader, which saves a register and an instruction.
 
 use super::liveness::Mentions;
 use super::{memory_operand_bytes, place_for_memory};
 use crate::back::native::forms::{forms, promoted};
-use crate::back::native::machine::{Arg, Base, Body, Inst, Mem, Op, REAL_REGISTERS, Reg};
+use crate::back::native::machine::{Arg, Base, Body, Class, Inst, Mem, Op, REAL_REGISTERS, Reg};
 use iced_x86::{Code, Mnemonic};
 
 /// How many instructions one may be moved over.
@@ -14,22 +14,31 @@ pub fn fuse(body: &mut Body) {
     for register in REAL_REGISTERS..body.registers.len() {
         let [source, reader] = mentions.of(register) else { continue };
         let (from, to) = (source.inst as usize, reader.inst as usize);
-        let Inst { op, args: [Arg::Reg(reg), Arg::Mem(memory), ..], .. } = body.insts[from] else { continue };
+        let Inst { op, args: [Arg::Reg(reg), input, ..], .. } = body.insts[from] else { continue };
+        let class = body.registers[register].class;
+        let memory = match (op, input) {
+            (_, Arg::Mem(memory)) => memory,
+            (Op::Copy(_), Arg::Reg(original)) if !original.is_real() && class == Class::General => {
+                Mem::at(Base::Reg(original), 0)
+            }
+            _ => continue,
+        };
         let between = &body.insts[from + 1..to];
         // A constant has no instruction that defines it, so its first mention is a reader too.
         let is_handed_over = source.access.writes && !reader.access.writes;
         if !is_handed_over || to - from > REACH || !between.iter().all(|inst| keeps_address(inst, memory)) {
             continue;
         }
-        let (mut fused, bytes) = (body.insts[to], body.registers[register].class.bytes());
+        let mut fused = body.insts[to];
         let fits = match op {
+            _ if let Arg::Reg(original) = input => take_copy(&mut fused, reg, original),
             Op::Write(Code::Lea_r64_m) => take_address(&mut fused, reg, memory),
             _ if !between.iter().all(keeps_memory) => false,
             Op::Copy(loaded) => take_load(&mut fused, reg, memory, loaded),
             Op::Write(code) if body.has_avx512 => {
                 fused.splats = true;
                 splat_bytes(code).is_some_and(|element| Some(element) == splat_operand_bytes(&fused, reg))
-                    && take_load(&mut fused, reg, memory, bytes)
+                    && take_load(&mut fused, reg, memory, class.bytes())
             }
             _ => false,
         };
@@ -53,6 +62,16 @@ fn keeps_address(inst: &Inst, memory: Mem) -> bool {
 fn keeps_memory(inst: &Inst) -> bool {
     // An atomic load is a `Write` from memory, and keeps its place among the other loads.
     !matches!(inst.op, Op::Write(Code::Mov_r64_rm64) | Op::Read(_)) && !matches!(inst.args[0], Arg::Mem(_))
+}
+
+fn take_copy(reader: &mut Inst, copy: Reg, original: Reg) -> bool {
+    let mut found = false;
+    reader.regs_mut(|reg, _| {
+        if *reg == copy {
+            (*reg, found) = (original, true);
+        }
+    });
+    found
 }
 
 fn take_load(reader: &mut Inst, reg: Reg, memory: Mem, bytes: u8) -> bool {

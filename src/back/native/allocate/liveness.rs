@@ -2,9 +2,9 @@
 //!
 //! Instruction `i` reads at position `2i` and writes at `2i + 1`. Control flow is structured and every read follows a
 //! write on all paths, so no dataflow analysis is needed: a register is live from its first mention to its last, or to
-//! the end of the loops around the last that the first is not in. It is dead in front of a write in the same block.
+//! the end of the loops around the last that the first is not in. It is dead in front of a write that no jump gets past.
 
-use crate::back::native::machine::{Access, Body, Inst, Op, REAL_REGISTERS, RegSet};
+use crate::back::native::machine::{Access, Body, Inst, Label, Op, REAL_REGISTERS, RegSet};
 use std::ops::Range;
 
 /// Positions from the first up to, but without, the second.
@@ -83,6 +83,8 @@ pub struct Place {
     pub innermost: Option<usize>,
     /// The `Escape` that it comes under.
     pub escape: Option<u32>,
+    /// From this instruction on, each path that does not return comes here.
+    pub certain_from: u32,
 }
 
 pub struct Layout {
@@ -90,10 +92,30 @@ pub struct Layout {
     pub places: Vec<Place>,
 }
 
+/// For each instruction, the one that may follow it other than the next, or else 0.
+fn targets(body: &Body) -> Vec<u32> {
+    let (mut targets, mut places, mut resumes) = (vec![0; body.insts.len()], vec![0; body.labels as usize], Vec::new());
+    for (index, inst) in body.insts.iter().enumerate().rev() {
+        match inst.op {
+            Op::Label(Label(label)) => places[label as usize] = index as u32,
+            Op::Jump(_, Label(label)) => targets[index] = places[label as usize],
+            Op::Resume => resumes.push(index as u32),
+            Op::Escape(Label(label)) | Op::Aside(Label(label)) => {
+                (places[label as usize], targets[index]) = (index as u32, resumes.pop().expect("it ends"));
+            }
+            _ => {}
+        }
+    }
+    targets
+}
+
 impl Layout {
-    pub fn of(insts: &[Inst]) -> Layout {
+    pub fn of(body: &Body) -> Layout {
+        let (insts, targets) = (&body.insts, targets(body));
+        // The jumps so far. Those that have landed are dropped when they come to the top.
+        let mut jumps: Vec<u32> = Vec::new();
         let mut layout = Layout { loops: Vec::new(), places: Vec::with_capacity(insts.len()) };
-        let mut place = Place { block: 0, innermost: None, escape: None };
+        let mut place = Place { block: 0, innermost: None, escape: None, certain_from: 0 };
         for (index, inst) in (0..).zip(insts) {
             match inst.op {
                 Op::LoopEntry => {
@@ -108,6 +130,9 @@ impl Layout {
                 Op::Resume => place.escape = None,
                 _ => {}
             }
+            while jumps.pop_if(|jump| targets[*jump as usize] <= index).is_some() {}
+            place.certain_from = jumps.last().map_or(0, |jump| jump + 1);
+            jumps.extend((targets[index as usize] > index).then_some(index));
             layout.places.push(place);
             if matches!(inst.op, Op::Jump(..) | Op::Return | Op::Label(_) | Op::LoopEntry | Op::LoopExit | Op::Resume) {
                 place.block = index + 1;
@@ -129,14 +154,20 @@ impl Layout {
     pub fn live_spans(&self, mentions: &[Mention]) -> Vec<Span> {
         let (Some(first), Some(last)) = (mentions.first(), mentions.last()) else { return Vec::new() };
         let end_of = |mention: &Mention| 2 * mention.inst + 1 + u32::from(mention.access.writes);
+        // The end of the loops around a mention that the other instruction is not in.
+        let end_apart_from = |mention: &Mention, other: u32| {
+            let loops = self.loops_around(mention.inst).map(|around| self.loops[around]);
+            let outermost = loops.take_while(|around| !(around.entry..around.exit).contains(&other)).last();
+            outermost.map_or(end_of(mention), |outermost| 2 * outermost.exit)
+        };
         let mut spans = Vec::new();
         let mut start = 2 * first.inst + u32::from(!first.access.reads);
         for pair in mentions.windows(2).filter(|pair| !pair[1].access.reads) {
-            spans.push((start, end_of(&pair[0]).max(2 * self.place(pair[1].inst).block)));
-            start = 2 * pair[1].inst + 1;
+            let write = pair[1].inst;
+            spans.push((start, end_apart_from(&pair[0], write).max(2 * self.place(write).certain_from)));
+            start = 2 * write + 1;
         }
-        let outermost = self.loops_around(last.inst).take_while(|around| self.loops[*around].entry > first.inst).last();
-        spans.push((start, outermost.map_or(end_of(last), |outermost| 2 * self.loops[outermost].exit)));
+        spans.push((start, end_apart_from(last, first.inst)));
         spans
     }
 }
@@ -144,7 +175,9 @@ impl Layout {
 /// Where each real register is taken by the instructions themselves: from a write to the last read of it.
 pub fn fixed_spans(insts: &mut [Inst]) -> [Vec<Span>; REAL_REGISTERS] {
     let mut spans: [Vec<Span>; REAL_REGISTERS] = std::array::from_fn(|_| Vec::new());
+    let mut is_saved = false;
     for (index, inst) in (0..).zip(insts) {
+        is_saved = inst.op == Op::Save || is_saved && inst.op != Op::Restore;
         let (mut reads, mut writes) = (inst.reads, inst.writes);
         inst.regs_mut(|reg, access| {
             if reg.is_real() {
@@ -152,7 +185,7 @@ pub fn fixed_spans(insts: &mut [Inst]) -> [Vec<Span>; REAL_REGISTERS] {
                 writes |= RegSet::from(access.writes) << reg.0;
             }
         });
-        if reads | writes == 0 {
+        if is_saved || reads | writes == 0 {
             continue;
         }
         for (reg, spans) in spans.iter_mut().enumerate() {

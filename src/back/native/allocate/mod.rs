@@ -12,7 +12,7 @@ mod liveness;
 mod rewrite;
 
 use super::forms::{forms, promoted};
-use super::machine::{Arg, Body, Class, Inst, Op, REAL_REGISTERS, Reg, Register};
+use super::machine::{Arg, Body, CALLER_SAVED, Class, Inst, Op, REAL_REGISTERS, Reg, Register};
 use liveness::{Layout, Mention, Mentions, Span, clipped, overlap};
 use std::cmp::Reverse;
 use std::collections::{BTreeMap, BinaryHeap};
@@ -28,7 +28,7 @@ const LENGTH_BIAS: f32 = 16.0;
 /// Replaces every virtual register with a real one or with memory.
 pub fn allocate(body: &mut Body) {
     fuse::fuse(body);
-    let layout = Layout::of(&body.insts);
+    let layout = Layout::of(body);
     let mentions = Mentions::collect(body);
     let everywhere = (0, 2 * body.insts.len() as u32);
     let spans_of = |register: usize| match body.registers[register].constant {
@@ -62,8 +62,10 @@ pub fn allocate(body: &mut Body) {
     while let Some((_, Reverse(bundle))) = allocator.queue.pop() {
         allocator.place(bundle);
     }
+    let saves = (0..).zip(&body.insts).filter(|(_, inst)| inst.op == Op::Save);
+    let saved = saves.map(|(inst, _)| (inst, allocator.exposed_at(inst))).collect();
     let bundles = allocator.bundles;
-    rewrite::rewrite(body, &layout, &spans, &bundles);
+    rewrite::rewrite(body, &layout, &spans, &bundles, saved);
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -255,6 +257,15 @@ impl<'a> Allocator<'a, '_> {
             }
         }
         best
+    }
+
+    /// The registers in use at this instruction that a call would overwrite, each with the bytes in it.
+    fn exposed_at(&self, inst: u32) -> Vec<(Reg, u8)> {
+        let exposed = |reg: Reg| {
+            let bundle = self.files[reg.index()].occupants(&[(2 * inst, 2 * inst + 1)]).next()?;
+            Some((reg, self.body.registers[self.bundles[bundle].reg.index()].class.bytes()))
+        };
+        (0..REAL_REGISTERS as u32).filter(|reg| CALLER_SAVED >> reg & 1 != 0).map(Reg).filter_map(exposed).collect()
     }
 
     fn place(&mut self, index: usize) {

@@ -6,10 +6,13 @@ use crate::back::native::machine::{Base, Body, Constant, Inst, Mem, Op, Reg};
 use std::cmp::Reverse;
 use std::collections::BinaryHeap;
 
-pub(super) fn rewrite(body: &mut Body, layout: &Layout, spans: &[Vec<Span>], bundles: &[Bundle]) {
+/// For each `Save`, the registers to keep and their bytes.
+type Saved = Vec<(u32, Vec<(Reg, u8)>)>;
+
+pub(super) fn rewrite(body: &mut Body, layout: &Layout, spans: &[Vec<Span>], bundles: &[Bundle], saved: Saved) {
     let slots = assign_slots(body, spans, bundles);
     // Each with its position: an even one is in front of an instruction, and an odd one is after it.
-    let mut added: Vec<(u32, Inst)> = Vec::new();
+    let mut added: Vec<(u32, Inst)> = saves_and_restores(body, saved);
     for bundle in bundles {
         let register = body.registers[bundle.reg.index()];
         let bytes = register.class.bytes();
@@ -41,6 +44,21 @@ pub(super) fn rewrite(body: &mut Body, layout: &Layout, spans: &[Vec<Span>], bun
         }
         body.insts.push(inst);
     }
+}
+
+/// All calls share one place for this, after the spills.
+fn saves_and_restores(body: &mut Body, saved: Saved) -> Vec<(u32, Inst)> {
+    let (start, mut added) = (body.spill_bytes, Vec::new());
+    for (save, registers) in saved {
+        let restore = (save..).find(|inst| body.insts[*inst as usize].op == Op::Restore).expect("it ends");
+        let mut slot = Mem::at(Base::Spills, start);
+        for (reg, bytes) in registers {
+            added.extend([(2 * save + 1, Inst::copy(bytes, slot, reg)), (2 * restore, Inst::copy(bytes, reg, slot))]);
+            slot = slot.plus(bytes);
+        }
+        body.spill_bytes = body.spill_bytes.max(slot.offset);
+    }
+    added
 }
 
 fn fold(inst: &mut Inst, reg: Reg, home: Mem, bytes: u8) {

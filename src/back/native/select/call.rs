@@ -1,5 +1,6 @@
 //! The System V calling convention, system calls, and the instructions with fixed registers.
 
+use super::branch::Path;
 use super::integer::immediate;
 use super::{Selector, Value, class_of};
 use crate::back::native::machine::*;
@@ -51,13 +52,14 @@ impl Selector<'_> {
                     Passed::At(offset) if ty == Ty::I64 => {
                         Value::new(this.constant_reg(Constant::Argument(FRAME_HEADER + offset), Class::General), ty)
                     }
-                    Passed::At(offset) => {
-                        let held = Ty::scalar(ty.dtype.computed_in());
-                        Value::new(this.load_from(held, Mem::at(Base::Reg(RBP), FRAME_HEADER + offset)), ty)
-                    }
+                    Passed::At(offset) => this.receive_from_memory(ty, Mem::at(Base::Reg(RBP), FRAME_HEADER + offset)),
                 });
             }
         }
+    }
+
+    fn receive_from_memory(&mut self, ty: Ty, from: Mem) -> Value {
+        Value::new(self.load_from(Ty::scalar(ty.dtype.computed_in()), from), ty)
     }
 
     fn receive(&mut self, ty: Ty, from: Reg) -> Value {
@@ -106,24 +108,51 @@ impl Selector<'_> {
                 self.body.argument_bytes = self.body.argument_bytes.max(offset + 8);
             }
         }
-        let mut passed = Vec::new();
-        for (place, arg) in places.iter().zip(args) {
-            if let Passed::In(reg) = *place {
-                self.set(reg, *arg);
-                passed.push(reg);
-            }
-        }
+        let in_registers = places.iter().zip(args).filter_map(|(place, arg)| match *place {
+            Passed::In(reg) => Some((reg, *arg)),
+            Passed::At(_) => None,
+        });
+        let in_registers: Vec<(Reg, Operand)> = in_registers.collect();
         let target = match callee {
             Callee::Indirect(target) => self.value(target).into(),
             Callee::Direct(function) if self.module.function(function).linkage == Linkage::Imported => {
                 self.symbol(Symbol::Function(function)).into()
             }
+            Callee::Direct(function) if self.path == Path::Aside => {
+                return self.call_aside(function, &in_registers, result);
+            }
             Callee::Direct(function) => Arg::Symbol(Symbol::Function(function)),
         };
-        self.fixed(Op::Call, &[target], &passed, CALLER_SAVED);
+        in_registers.iter().for_each(|&(reg, arg)| self.set(reg, arg));
+        self.enter(target, &in_registers);
         if let Some(result) = result {
             let from = result_register(self.function.ty(result.into()));
             self.assign(result, |this, ty| this.receive(ty, from));
+        }
+    }
+
+    fn enter(&mut self, target: Arg, passed: &[(Reg, Operand)]) {
+        let passed: Vec<Reg> = passed.iter().map(|(reg, _)| *reg).collect();
+        self.fixed(Op::Call, &[target], &passed, CALLER_SAVED);
+    }
+
+    /// A call that seldom runs takes no register from the loop around it: its words pass through memory.
+    fn call_aside(&mut self, function: FuncRef, passed: &[(Reg, Operand)], result: Option<Var>) {
+        let place = self.passing_place.unwrap_or_else(|| self.locals(8 * (INTEGER_ARGS.len() as u32 + FLOAT_ARGS)));
+        self.passing_place = Some(place);
+        for (nth, &(_, arg)) in (0..).zip(passed) {
+            let value = self.value(arg);
+            self.push(Inst::copy(8, place.plus(8 * nth), value));
+        }
+        self.emit(Op::Save, &[]);
+        (0..).zip(passed).for_each(|(nth, &(reg, _))| _ = self.push(Inst::copy(8, reg, place.plus(8 * nth))));
+        self.enter(Arg::Symbol(Symbol::Function(function)), passed);
+        if let Some(result) = result {
+            self.push(Inst::copy(8, place, result_register(self.function.ty(result.into()))));
+        }
+        self.emit(Op::Restore, &[]);
+        if let Some(result) = result {
+            self.assign(result, |this, ty| this.receive_from_memory(ty, place));
         }
     }
 

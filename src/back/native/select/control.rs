@@ -1,16 +1,15 @@
-//! Statements, branches and loops.
+//! Statements, tests and loops.
 
 use super::Selector;
+use super::branch::{escapes, is_rare};
 use crate::back::native::forms::sized;
 use crate::back::native::machine::{Condition, Label, Op, Reg, args};
-use crate::forms::lir::{Expr, Operand, Stmt, Ty, walk};
+use crate::forms::lir::{Expr, Operand, Stmt, Ty};
 use crate::numerics::Prim;
 use iced_x86::Code::*;
 
 /// How many times a loop is taken to repeat.
 const TRIPS: f32 = 8.0;
-/// How often a branch is taken to run that returns, or that deals with the odd lanes of a vector.
-const RARELY: f32 = 1.0 / 32.0;
 /// How many statements a test may be moved over, to join the one that reads it.
 const DEFERRAL_REACH: usize = 12;
 
@@ -19,28 +18,27 @@ pub(super) struct OpenLoop {
     next_trip: Option<Label>,
 }
 
-/// Whether the block runs to a `Return` with no loop or jump on the way.
-fn escapes(block: &[Stmt]) -> bool {
-    let mut straight = matches!(block.last(), Some(Stmt::Return(_)));
-    if straight {
-        walk(block, &mut |stmt| straight &= !matches!(stmt, Stmt::Loop(_) | Stmt::Break | Stmt::Continue));
-    }
-    straight
-}
-
-/// Whether a loop with this body is worth aligning: it has no other loop in it, and calls only on the way out.
+/// Whether a loop with this body is worth aligning: it has no other loop in it, and seldom calls.
 fn is_tight(body: &[Stmt]) -> bool {
     body.iter().all(|stmt| match stmt {
         Stmt::Loop(_) | Stmt::Call { .. } => false,
-        Stmt::If(_, then, otherwise) => [then, otherwise].iter().all(|side| escapes(side) || is_tight(side)),
+        Stmt::If(_, then, otherwise) => [(then, otherwise), (otherwise, then)]
+            .iter()
+            .all(|(side, other)| escapes(side) || is_rare(side, other) || is_tight(side)),
         _ => true,
     })
 }
 
 impl<'a> Selector<'a> {
     pub(super) fn block(&mut self, block: &'a [Stmt]) {
-        for (index, stmt) in block.iter().enumerate() {
-            if !self.defer(stmt, &block[index + 1..]) {
+        let mut index = 0;
+        while let Some(stmt) = block.get(index) {
+            if let Stmt::If(..) = stmt {
+                index += self.branches(&block[..index], &block[index..]);
+                continue;
+            }
+            index += 1;
+            if !self.defer(stmt, &block[index..]) {
                 self.statement(stmt);
             }
         }
@@ -69,7 +67,7 @@ impl<'a> Selector<'a> {
             Stmt::Spawn { flags, function, arg, top, tid, result } => {
                 self.assign(result, |this, _| this.spawn(function, [flags, arg, top, tid]));
             }
-            Stmt::If(condition, ref then, ref otherwise) => self.branch(condition, then, otherwise),
+            Stmt::If(..) => unreachable!("a branch is chosen with its neighbours"),
             Stmt::Loop(ref body) => self.repeat(body),
             Stmt::Break | Stmt::Continue => {
                 let target = self.target(stmt);
@@ -151,56 +149,9 @@ impl<'a> Selector<'a> {
     }
 
     /// Where a `Break` or a `Continue` goes.
-    fn target(&mut self, jump: &Stmt) -> Label {
+    pub(super) fn target(&mut self, jump: &Stmt) -> Label {
         let open = self.loops.last_mut().expect("a jump is inside a loop");
         if *jump == Stmt::Break { open.exit } else { *open.next_trip.get_or_insert_with(|| self.body.label()) }
-    }
-
-    fn block_at(&mut self, relative_frequency: f32, block: &'a [Stmt]) {
-        let outer = self.frequency;
-        self.frequency = (outer * relative_frequency).clamp(1e-12, 1e18);
-        self.block(block);
-        self.frequency = outer;
-    }
-
-    fn branch(&mut self, condition: Operand, then: &'a [Stmt], otherwise: &'a [Stmt]) {
-        let taken = self.flags(condition);
-        let sides = [(taken, then, otherwise), (taken.negated(), otherwise, then)];
-        for (condition, side, other) in sides {
-            match side {
-                [jump @ (Stmt::Break | Stmt::Continue)] => {
-                    let target = self.target(jump);
-                    self.jump(Some(condition), target);
-                }
-                _ if !self.escaping && escapes(side) => self.escape(condition, side),
-                _ => continue,
-            }
-            return self.block(other);
-        }
-        let (taken, first, second) = sides[usize::from(then.is_empty())];
-        let (skip, end) = (self.body.label(), self.body.label());
-        self.jump(Some(taken.negated()), skip);
-        let for_odd_lanes = otherwise.is_empty() && matches!(self.deferred_test(condition), Some(Expr::Any(_)));
-        self.block_at(if for_odd_lanes { RARELY } else { 0.5 }, first);
-        let rejoins = !second.is_empty() && !first.last().is_some_and(Stmt::is_jump);
-        if rejoins {
-            self.jump(None, end);
-        }
-        self.place(skip);
-        self.block_at(0.5, second);
-        if rejoins {
-            self.place(end);
-        }
-    }
-
-    fn escape(&mut self, condition: Condition, block: &'a [Stmt]) {
-        let label = self.body.label();
-        self.jump(Some(condition), label);
-        self.emit(Op::Escape(label), &[]);
-        self.escaping = true;
-        self.block_at(RARELY, block);
-        self.escaping = false;
-        self.emit(Op::Resume, &[]);
     }
 
     /// The test that a loop begins with, whether the loop goes on when that is true, and the rest of the body.
@@ -235,9 +186,9 @@ impl<'a> Selector<'a> {
         self.place(top);
 
         let outer = self.frequency;
-        self.frequency = outer * TRIPS;
+        self.frequency = (outer * TRIPS).min(1e18);
         self.loops.push(OpenLoop { exit, next_trip: None });
-        self.block_at(1.0, rotated.map_or(body, |(_, _, rest)| rest));
+        self.block(rotated.map_or(body, |(_, _, rest)| rest));
         if let Some(next_trip) = self.loops.pop().and_then(|open| open.next_trip) {
             self.place(next_trip);
         }

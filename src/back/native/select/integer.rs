@@ -1,7 +1,7 @@
 //! Scalar integers and `bool`s. These use no instruction beyond the first x86-64.
 
 use super::{Selector, Value, constant_last};
-use crate::back::native::machine::{Arg, Base, Class, Condition, Mem, Op, RAX, RCX, RDX, Reg, args, set_of};
+use crate::back::native::machine::{Arg, Base, Condition, Mem, Op, RCX, Reg, args};
 use crate::forms::lir::{Operand, Ty};
 use crate::ir::{Compare, DType};
 use crate::numerics::Prim;
@@ -47,7 +47,6 @@ impl Selector<'_> {
             Prim::Sub => self.arithmetic(SUB, a, b),
             Prim::Mul => self.multiply(first, second),
             Prim::Shl | Prim::Shr | Prim::ShrLogical => self.shift(prim, a, b),
-            Prim::Div | Prim::Rem => return self.divide(prim, a, b),
             Prim::And => return self.arithmetic(AND, first, second),
             Prim::Or => return self.arithmetic(OR, first, second),
             Prim::Xor => return self.arithmetic(XOR, first, second),
@@ -121,62 +120,6 @@ impl Selector<'_> {
             _ => self.general(Mov_r32_rm32, args![value]),
         };
         Value::new(reg, Ty::I64)
-    }
-
-    fn divide(&mut self, prim: Prim, a: Value, b: Value) -> Reg {
-        if a.ty.dtype == DType::U64 {
-            return self.divide_unsigned(prim, a, b);
-        }
-        let (a, b) = (self.widen(a), self.widen(b));
-        if let Some(divisor) = b.as_int().filter(|divisor| *divisor > 1) {
-            if divisor.count_ones() == 1 {
-                return self.divide_by_power_of_two(prim, a, divisor);
-            }
-            let quotient = self.divide_by_constant(a.reg, divisor as u64);
-            if prim == Prim::Div {
-                return quotient;
-            }
-            let multiple = self.multiply(a.with(quotient), b);
-            return self.arithmetic(SUB, a, a.with(multiple));
-        }
-        self.copy(RAX, a.reg);
-        self.fixed(Op::Read(Cqo), &[], &[RAX], set_of(&[RDX]));
-        self.fixed(Op::Read(Idiv_rm64), args![b], &[RAX, RDX], set_of(&[RAX, RDX]));
-        self.copied(Class::General, if prim == Prim::Div { RAX } else { RDX })
-    }
-
-    fn divide_unsigned(&mut self, prim: Prim, a: Value, b: Value) -> Reg {
-        let zero = self.word(0);
-        self.copy(RAX, a.reg);
-        self.copy(RDX, zero);
-        self.fixed(Op::Read(Div_rm64), args![b], &[RAX, RDX], set_of(&[RAX, RDX]));
-        self.copied(Class::General, if prim == Prim::Div { RAX } else { RDX })
-    }
-
-    /// Adding `divisor - 1` to a negative dividend makes a shift round towards zero.
-    fn divide_by_power_of_two(&mut self, prim: Prim, dividend: Value, divisor: i64) -> Reg {
-        let bits = divisor.trailing_zeros() as u8;
-        let sign = if bits == 1 { dividend.reg } else { self.update(Sar_rm64_imm8, dividend.reg, args![63]) };
-        let bias = dividend.with(self.update(Shr_rm64_imm8, sign, args![64 - bits]));
-        let biased = dividend.with(self.add(dividend, bias));
-        if prim == Prim::Div {
-            return self.update(Sar_rm64_imm8, biased.reg, args![bits]);
-        }
-        let low_bits = self.constant((divisor - 1).into(), 1);
-        let rest = self.arithmetic(AND, biased, low_bits);
-        self.arithmetic(SUB, dividend.with(rest), bias)
-    }
-
-    fn divide_by_constant(&mut self, dividend: Reg, divisor: u64) -> Reg {
-        let bits = divisor.next_power_of_two().trailing_zeros() as u8;
-        let sign = self.update(Sar_rm64_imm8, dividend, args![63]);
-        // The reciprocal, rounded up, has 64 bits. Read as signed it is 2^64 too small, which the addition makes up.
-        let reciprocal = self.word(((1u128 << (63 + bits)) / u128::from(divisor) + 1) as i64);
-        self.copy(RAX, reciprocal);
-        self.fixed(Op::Read(Imul_rm64), args![dividend], &[RAX], set_of(&[RAX, RDX]));
-        let high = self.update(Add_r64_rm64, RDX, args![dividend]);
-        let floor = self.update(Sar_rm64_imm8, high, args![bits - 1]);
-        self.update(Sub_r64_rm64, floor, args![sign])
     }
 
     pub(super) fn compare_scalars(&mut self, relation: Compare, a: Value, b: Value) -> Condition {

@@ -25,7 +25,8 @@ pub struct Masks {
     pub reserved: Reserved,
     /// What holds at each of the jumps so far to a label.
     arriving: FxHashMap<u32, Held>,
-    before_escape: Held,
+    /// What held in front of the paths out of line that are open.
+    interrupted: Vec<Held>,
     next: usize,
 }
 
@@ -75,8 +76,11 @@ impl Masks {
                 let others = self.arriving.remove(&label).unwrap_or_else(|| self.reserved_for());
                 self.held = common(self.held, others);
             }
-            (Op::Escape(_), _) => self.before_escape = self.held,
-            (Op::Resume, _) => self.held = self.before_escape,
+            (Op::Escape(Label(label)) | Op::Aside(Label(label)), _) => {
+                self.interrupted.push(self.held);
+                self.held = self.arriving.remove(&label).unwrap_or_default();
+            }
+            (Op::Resume, _) => self.held = self.interrupted.pop().expect("it began"),
             (Op::Write(_) | Op::Modify(_) | Op::Copy(_) | Op::Zero | Op::Fma(_), Arg::Reg(written)) => {
                 self.held.iter_mut().for_each(|held| _ = held.take_if(|reg| *reg == written));
             }

@@ -16,11 +16,16 @@ const SHORT: Ty = Ty::scalar(DType::U16);
 
 impl Selector<'_> {
     pub(super) fn local(&mut self, bytes: u32) -> Reg {
+        let offset = self.locals(bytes).offset;
+        self.constant_reg(Constant::Local(offset), Class::General)
+    }
+
+    pub(super) fn locals(&mut self, bytes: u32) -> Mem {
         let offset = self.body.local_bytes;
         let end = u64::from(bytes.max(1)).next_multiple_of(16) + offset as u64;
         assert!(end < NEAR.into(), "the frame of `{}` is too large", self.function.name);
         self.body.local_bytes = end as i32;
-        self.constant_reg(Constant::Local(offset), Class::General)
+        Mem::at(Base::Locals, offset)
     }
 
     pub(super) fn memory(&mut self, Address { base, index, offset }: Address) -> Mem {

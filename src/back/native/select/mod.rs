@@ -9,8 +9,10 @@
 //! | `f16`, `bf16` | the `f32` of the same value |
 //! | vector of `bool` | lanes of all ones or all zeros, as wide as those of the values that were compared |
 
+mod branch;
 mod call;
 mod control;
+mod division;
 mod float;
 mod integer;
 mod lanes;
@@ -22,7 +24,9 @@ mod vector;
 mod wide;
 
 use super::forms::sized;
-use super::machine::{Arg, Body, Class, Constant, Inst, Op, PoolEntry, REAL_REGISTERS, Reg, Register, Symbol, XMM0};
+use super::machine::{
+    Arg, Body, Class, Constant, Inst, Mem, Op, PoolEntry, REAL_REGISTERS, Reg, Register, Symbol, XMM0,
+};
 use crate::forms::lir::{Expr, Function, Module, Operand, Stmt, Ty, Usage, Var};
 use crate::ir::{DType, Scalar};
 use crate::numerics::Prim;
@@ -48,7 +52,9 @@ pub fn select(module: &Module, function: &Function) -> Body {
         masks: masks::Masks::default(),
         loops: Vec::new(),
         frequency: 1.0,
-        escaping: false,
+        path: branch::Path::Main,
+        changing: FxHashSet::default(),
+        passing_place: None,
     };
     selector.receive_params();
     selector.block(&function.body);
@@ -141,7 +147,11 @@ struct Selector<'a> {
     masks: masks::Masks,
     loops: Vec<control::OpenLoop>,
     frequency: f32,
-    escaping: bool,
+    path: branch::Path,
+    /// The homes of the variables that are assigned in several places.
+    changing: FxHashSet<Reg>,
+    /// Where the arguments and results of calls in asides pass.
+    passing_place: Option<Mem>,
 }
 
 impl Selector<'_> {
@@ -282,19 +292,20 @@ impl Selector<'_> {
     /// Where a variable lives. On first sight it gets a register of this class.
     fn home(&mut self, var: Var, class: Class) -> Value {
         let value = self.vars[var.index()].unwrap_or_else(|| Value::new(self.fresh(class), self.var_ty(var)));
+        if self.usage[var.index()].assignments != 1 {
+            self.changing.insert(value.reg);
+        }
         *self.vars[var.index()].insert(value)
     }
 
-    /// Assigns what `compute` gives. A variable with only this assignment simply takes over a new register.
+    /// Assigns what `compute` gives. A variable with only this assignment takes over a register that keeps its value.
     fn assign(&mut self, var: Var, compute: impl FnOnce(&mut Self, Ty) -> Value) {
-        let first_new = self.body.registers.len();
         let mut value = compute(self, self.var_ty(var));
-        let Register { class, constant } = self.register(value.reg);
-        if self.usage[var.index()].assignments == 1 && (constant.is_some() || value.reg.index() >= first_new) {
+        if self.usage[var.index()].assignments == 1 && !self.changing.contains(&value.reg) {
             self.vars[var.index()] = Some(value);
             return;
         }
-        let home = self.home(var, class);
+        let home = self.home(var, self.register(value.reg).class);
         if home.ty.dtype == DType::Bool && home.ty.lanes > 1 {
             value = self.mask(value, self.bytes(home));
         }
@@ -367,6 +378,7 @@ impl Selector<'_> {
                 self.materialize(condition)
             }
             _ if ty.dtype.is_float() => self.float_prim(prim, args),
+            Prim::Div | Prim::Rem => self.divide(prim, a, args[1]),
             _ if ty.lanes == 1 => self.integer_prim(prim, a, args[1]),
             _ if ty.dtype == DType::Bool => self.mask_prim(prim, a, args[1]),
             _ => self.integer_vector_prim(prim, a, args[1]),

@@ -11,7 +11,7 @@ use iced_x86::Code::{self, *};
 const SIGN: u64 = 1 << 63;
 
 impl Selector<'_> {
-    fn binary(&mut self, wide: Code, a: Value, b: Value) -> Value {
+    pub(super) fn binary(&mut self, wide: Code, a: Value, b: Value) -> Value {
         a.with(self.packed(self.bytes(a), wide, args![a, b]))
     }
 
@@ -121,7 +121,6 @@ impl Selector<'_> {
             Prim::Sub => self.binary(a.by_width(VEX_Vpsubd_ymm_ymm_ymmm256, VEX_Vpsubq_ymm_ymm_ymmm256), a, b),
             Prim::Mul if wide => self.multiply_words(first, second),
             Prim::Mul => self.binary(VEX_Vpmulld_ymm_ymm_ymmm256, first, second),
-            Prim::Div | Prim::Rem => return self.lane_by_lane(prim, &[a, b]),
             Prim::Greater | Prim::Lesser if wide => {
                 let mask = self.compare_vectors(Compare::Gt, a, b).reg;
                 return if prim == Prim::Greater { self.blend(mask, a, b) } else { self.blend(mask, b, a) };

@@ -77,6 +77,7 @@ impl Random {
                 lanes,
                 visible,
                 counts: Vec::new(),
+                compared: None,
                 loops: 0,
                 slots: &mut slots,
             };
@@ -97,6 +98,8 @@ struct Generator<'a> {
     visible: Vec<Var>,
     /// Likewise, counts of lanes that several partial loads and stores may share, each with its limit.
     counts: Vec<(Var, u8)>,
+    /// What a condition compared last.
+    compared: Option<(Prim, [Var; 2])>,
     loops: usize,
     slots: &'a mut usize,
 }
@@ -318,7 +321,7 @@ impl Generator<'_> {
         let is_short = self.random.one_in(3);
         let old = self.visible.iter().copied().rfind(|var| is_short && self.builder.ty(*var) == ty);
         let merged = old.unwrap_or_else(|| self.builder.var(ty));
-        let condition = self.operand(Ty::BOOL);
+        let condition = self.condition();
         // A return is seldom taken, or little else would run.
         let condition = if ending == 0 { (0..3).fold(condition, |all, _| self.both(all)) } else { condition };
         let [then, otherwise] = [ending, usize::MAX].map(|ending| {
@@ -342,6 +345,57 @@ impl Generator<'_> {
         });
         self.builder.emit(Stmt::If(condition, then, otherwise));
         self.visible.extend(old.is_none().then_some(merged));
+    }
+
+    /// Often the same comparison again, or one that branches make, as they do for `&&`.
+    fn condition(&mut self) -> Operand {
+        let words: Vec<Var> = self.visible.iter().copied().filter(|var| self.builder.ty(*var) == Ty::I64).collect();
+        let (relation, operands) = match self.random.below(6) {
+            0 | 1 => return self.short_circuit(),
+            2 if let Some(again) = self.compared.filter(|(_, vars)| vars.iter().all(|var| words.contains(var))) => {
+                again
+            }
+            2 | 3 if !words.is_empty() => (self.relation(), [self.random.pick(&words), self.random.pick(&words)]),
+            _ => return self.operand(Ty::BOOL),
+        };
+        self.compared = Some((relation, operands));
+        self.prim(relation, &operands.map(Operand::Var))
+    }
+
+    fn short_circuit(&mut self) -> Operand {
+        let first = self.condition();
+        let result = self.builder.copy(Operand::Const(self.random.one_in(2).into(), 1));
+        let [then, otherwise] = [(); 2].map(|_| {
+            self.block(|this| {
+                let value = match this.random.below(4) {
+                    0 => return,
+                    1 => first,
+                    2 => this.operand(Ty::BOOL),
+                    _ => {
+                        this.statement(3);
+                        this.condition()
+                    }
+                };
+                this.builder.set(result, value);
+            })
+        });
+        self.builder.emit(Stmt::If(first, then, otherwise));
+        result.into()
+    }
+
+    /// A loop as short as those that are written out.
+    fn count_up(&mut self) {
+        let (start, end, step) = (self.random.below(3) as i64, self.random.below(8) as i64, self.random.pick(&[1, 2]));
+        let index = self.builder.copy(start);
+        let body = self.block(|this| {
+            let more = this.builder.lt(index, end);
+            this.builder.break_unless(more);
+            this.visible.push(this.builder.copy(index));
+            (0..this.random.below(4)).for_each(|_| this.statement(3));
+            this.builder.advance(index, step);
+        });
+        self.builder.emit(Stmt::Loop(body));
+        self.visible.push(index);
     }
 
     fn both(&mut self, condition: Operand) -> Operand {
@@ -375,6 +429,7 @@ impl Generator<'_> {
             0 | 1 if depth < 3 => return self.branch(depth),
             2 | 3 if depth < 3 => return self.repeat(depth),
             4 if !self.module.functions.is_empty() => self.call(),
+            7 if depth < 3 => return self.count_up(),
             5 | 6 if !self.visible.is_empty() => self.random.pick(&self.visible).into(),
             _ => self.value(),
         };
