@@ -42,8 +42,10 @@ pub fn finish(body: &mut Body) {
         }
         frame.expand(*inst);
     }
-    frame.expand(Inst::new(Op::Label(frame.epilogue), &[]));
-    frame.epilogue();
+    if !frame.saved.is_empty() {
+        frame.expand(Inst::new(Op::Label(frame.epilogue), &[]));
+        frame.epilogue();
+    }
     frame.out.append(&mut out_of_line);
     body.insts = frame.out;
 }
@@ -68,6 +70,7 @@ struct Frame {
     locals: i32,
     /// If so they are cleared before calls and returns, or code without AVX would slow down.
     dirties_upper_halves: bool,
+    /// The returns share one, if it has registers to restore.
     epilogue: Label,
     out: Vec<Inst>,
 }
@@ -139,6 +142,7 @@ impl Frame {
                 self.clear_upper_halves();
                 self.emit(if let Arg::Symbol(_) = first { Call_rel32_64 } else { Call_rm64 }, &[first]);
             }
+            Op::Return if self.saved.is_empty() => self.epilogue(),
             Op::Return => self.out.push(Inst::new(Op::Jump(None, self.epilogue), &[])),
             Op::Escape(label) | Op::Aside(label) => self.out.push(Inst::new(Op::Label(label), &[])),
             Op::Label(label) => {

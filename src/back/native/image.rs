@@ -48,10 +48,8 @@ impl Addresses {
     }
 }
 
-fn compile(module: &Module, function: FuncRef) -> Routine {
-    let mut function = module.function(function).clone();
-    lir::optimize(&mut function);
-    let mut body = select::select(module, &function);
+fn compile(module: &Module, function: &lir::Function) -> Routine {
+    let mut body = select::select(module, function);
     allocate::allocate(&mut body);
     frame::finish(&mut body);
     encode::encode(&body)
@@ -88,9 +86,11 @@ impl<'a> Image<'a> {
         if let Some(start) = module.start {
             image.append("_start", true, encode::encode(&frame::entry_point(Symbol::Function(start))));
         }
+        let mut optimizer = lir::Optimizer::new(module);
         for function in defined {
             let lir::Function { name, linkage, .. } = module.function(function);
-            let offset = image.append(name, *linkage == Linkage::Exported, compile(module, function));
+            let routine = compile(module, &optimizer.optimized(function));
+            let offset = image.append(name, *linkage == Linkage::Exported, routine);
             image.offsets[function.0 as usize] = Some(offset);
         }
         image.globals = image.needed_globals();

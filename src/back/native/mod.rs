@@ -1,6 +1,6 @@
 //! x86-64 machine code and ELF files, with no other tool. See `docs/native.md`.
 //!
-//! Each function goes through `lir::optimize`, `select`, `allocate`, `frame` and `encode`. `image` joins the results,
+//! Each function goes through `lir::Optimizer`, `select`, `allocate`, `frame` and `encode`. `image` joins the results,
 //! for `elf` to write, `load` to map or `listing` to show. Nothing depends on the host, so the same module always
 //! gives the same bytes.
 

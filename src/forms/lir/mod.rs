@@ -9,7 +9,9 @@ mod branchless;
 mod builder;
 mod dead;
 mod idioms;
+mod inline;
 mod offsets;
+mod optimize;
 mod packed;
 mod print;
 #[cfg(test)]
@@ -25,6 +27,7 @@ mod visit;
 #[cfg(feature = "llvm")]
 pub use crate::forms::structured::verify::takes;
 pub use builder::Builder;
+pub use optimize::Optimizer;
 pub use packed::{Packed, Signs};
 pub use simplify::simplify;
 pub use split::{Limits, split};
@@ -35,15 +38,6 @@ use crate::ir::{DType, Scalar};
 use crate::numerics::Prim;
 use crate::target::Target;
 use bytes::Bytes;
-
-/// [`simplify`], and what else a code generator needs that has no optimiser of its own.
-pub fn optimize(function: &mut Function) {
-    offsets::gather_offsets(function);
-    simplify(function);
-    if !function.cold && (unroll::unroll(function) | idioms::replace_idioms(function)) {
-        simplify(function);
-    }
-}
 
 /// A scalar when `lanes` is 1. A vector has 2, 4, 8 or 16 lanes of the dtype's compute type, and fits the target's vector
 /// register. Loads and stores convert from and to the dtype's storage.

@@ -1,6 +1,6 @@
-//! Writes out short loops with a known number of trips. Their counting and their last, mistaken branch cost as much as their work.
+//! Writes out short loops with a known number of trips, whose counting and branching cost as much as their work.
 
-use super::{Expr, Function, Input, Operand, Stmt, Ty, Usage, Var};
+use super::{Expr, Function, Operand, Stmt, Ty, Usage, Var};
 use crate::ir::Compare;
 use crate::numerics::Prim;
 use rustc_hash::FxHashMap;
@@ -70,19 +70,7 @@ impl Unroller<'_> {
     fn repeat(&mut self, work: &[Stmt], out: &mut Vec<Stmt>) {
         let mut names: FxHashMap<Var, Var> = FxHashMap::default();
         for mut stmt in work.iter().cloned() {
-            let rename = |var: &mut Var| *var = names.get(var).copied().unwrap_or(*var);
-            stmt.inputs_mut(&mut |input| {
-                let operand = match input {
-                    Input::Operand(operand) => operand,
-                    Input::Address(address) => {
-                        address.index.iter_mut().for_each(|(index, _)| rename(index));
-                        &mut address.base
-                    }
-                };
-                if let Operand::Var(var) = operand {
-                    rename(var);
-                }
-            });
+            stmt.reads_mut(|var| *var = names.get(var).copied().unwrap_or(*var));
             if let Stmt::Assign(var, _) = &mut stmt
                 && self.usage[var.index()].assignments == 1
             {

@@ -95,6 +95,29 @@ impl Stmt {
         self.inputs(&mut |input| input.vars().for_each(&mut visit));
     }
 
+    pub fn reads_mut(&mut self, mut visit: impl FnMut(&mut Var)) {
+        self.inputs_mut(&mut |input| {
+            let operand = match input {
+                Input::Operand(operand) => operand,
+                Input::Address(address) => {
+                    address.index.iter_mut().for_each(|(index, _)| visit(index));
+                    &mut address.base
+                }
+            };
+            if let Operand::Var(var) = operand {
+                visit(var);
+            }
+        });
+    }
+
+    pub fn assigned_mut(&mut self) -> Option<&mut Var> {
+        match self {
+            Stmt::Assign(var, _) | Stmt::Spawn { result: var, .. } => Some(var),
+            Stmt::Call { result, .. } => result.as_mut(),
+            _ => None,
+        }
+    }
+
     pub fn assigned(&self) -> Option<Var> {
         match self {
             Stmt::Assign(var, _) | Stmt::Spawn { result: var, .. } => Some(*var),

@@ -29,14 +29,14 @@ pub fn escapes(block: &[Stmt]) -> bool {
     straight
 }
 
-/// The calls in a block that has no loop.
+/// The calls in a block that has no loop, but for those on the way to a `Return`.
 fn calls(block: &[Stmt]) -> Option<usize> {
     let count = |stmt: &Stmt| match stmt {
         Stmt::Loop(_) => None,
         Stmt::If(_, then, otherwise) => Some(calls(then)? + calls(otherwise)?),
         _ => Some(usize::from(matches!(stmt, Stmt::Call { .. }))),
     };
-    block.iter().map(count).sum()
+    if escapes(block) { Some(0) } else { block.iter().map(count).sum() }
 }
 
 /// Whether only this side calls, as to copy a tensor that is shared. If it does run often, the calls hide the cost.

@@ -4,7 +4,7 @@ use super::Selector;
 use super::branch::{escapes, is_rare};
 use crate::back::native::forms::sized;
 use crate::back::native::machine::{Condition, Label, Op, Reg, args};
-use crate::forms::lir::{Expr, Operand, Stmt, Ty};
+use crate::forms::lir::{Expr, Operand, Stmt, Ty, walk};
 use crate::numerics::Prim;
 use iced_x86::Code::*;
 
@@ -27,6 +27,15 @@ fn is_tight(body: &[Stmt]) -> bool {
             .all(|(side, other)| escapes(side) || is_rare(side, other) || is_tight(side)),
         _ => true,
     })
+}
+
+/// Whether the loop is only there to be left, as an inlined function's is.
+fn runs_once(body: &[Stmt]) -> bool {
+    let mut once = body.last() == Some(&Stmt::Break);
+    if once {
+        walk(body, &mut |stmt| once &= *stmt != Stmt::Continue);
+    }
+    once
 }
 
 impl<'a> Selector<'a> {
@@ -68,6 +77,7 @@ impl<'a> Selector<'a> {
                 self.assign(result, |this, _| this.spawn(function, [flags, arg, top, tid]));
             }
             Stmt::If(..) => unreachable!("a branch is chosen with its neighbours"),
+            Stmt::Loop(ref body) if runs_once(body) => self.once(body),
             Stmt::Loop(ref body) => self.repeat(body),
             Stmt::Break | Stmt::Continue => {
                 let target = self.target(stmt);
@@ -152,6 +162,14 @@ impl<'a> Selector<'a> {
     pub(super) fn target(&mut self, jump: &Stmt) -> Label {
         let open = self.loops.last_mut().expect("a jump is inside a loop");
         if *jump == Stmt::Break { open.exit } else { *open.next_trip.get_or_insert_with(|| self.body.label()) }
+    }
+
+    fn once(&mut self, body: &'a [Stmt]) {
+        let exit = self.body.label();
+        self.loops.push(OpenLoop { exit, next_trip: None });
+        self.block(body);
+        self.loops.pop();
+        self.place(exit);
     }
 
     /// The test that a loop begins with, whether the loop goes on when that is true, and the rest of the body.

@@ -77,6 +77,7 @@ impl Selector<'_> {
     /// The low bits of a product do not depend on the high bits of its factors, so one width serves all.
     fn multiply(&mut self, a: Value, b: Value) -> Reg {
         match (b.as_int(), immediate(b)) {
+            (Some(-1), _) => self.update(Neg_rm64, a.reg, &[]),
             // A sum or an address that reads it can take it in.
             (_, Some(factor @ (2 | 4 | 8))) => {
                 self.general(Lea_r64_m, args![Mem { base: Base::None, index: Some((a.reg, factor as u8)), offset: 0 }])

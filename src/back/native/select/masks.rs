@@ -5,7 +5,7 @@
 //! partial loads and stores, and those alone are carried round a loop.
 
 use super::{Selector, Value};
-use crate::back::native::machine::{Arg, Body, Inst, Label, Mask, Op, Reg, args};
+use crate::back::native::machine::{Arg, Inst, Label, Mask, Op, Reg, args};
 use crate::forms::lir::{Expr, Operand, Stmt, walk};
 use iced_x86::Code::*;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -87,18 +87,6 @@ impl Masks {
             _ => {}
         }
     }
-}
-
-/// Drops each vector of `bool` whose readers have all used its mask register.
-pub fn drop_unread_masks(body: &mut Body) {
-    let mut read = FxHashSet::default();
-    for inst in &mut body.insts {
-        inst.regs_mut(|reg, access| read.extend(access.reads.then_some(*reg)));
-    }
-    body.insts.retain(|inst| match (inst.op, inst.args[0]) {
-        (Op::Write(EVEX_Vpmovm2d_zmm_kr | EVEX_Vpmovm2q_zmm_kr), Arg::Reg(vector)) => read.contains(&vector),
-        _ => true,
-    });
 }
 
 /// The counts of a loop's partial loads and stores that need a mask, and are the same on each trip.

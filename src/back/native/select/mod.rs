@@ -61,10 +61,23 @@ pub fn select(module: &Module, function: &Function) -> Body {
     if !function.body.last().is_some_and(Stmt::is_jump) {
         selector.emit(Op::Return, &[]);
     }
-    if has_avx512 {
-        masks::drop_unread_masks(&mut selector.body);
-    }
+    drop_unread(&mut selector.body);
     Body { pool: selector.pool.into_iter().collect(), ..selector.body }
+}
+
+/// Drops each `bool` that jumps have stood for, and each vector of them that a mask register has.
+fn drop_unread(body: &mut Body) {
+    use Code::{EVEX_Vpmovm2d_zmm_kr, EVEX_Vpmovm2q_zmm_kr, Mov_r32_imm32};
+    let mut is_read = vec![false; body.registers.len()];
+    for inst in &mut body.insts {
+        inst.regs_mut(|reg, access| is_read[reg.index()] |= access.reads);
+    }
+    body.insts.retain(|inst| match (inst.op, inst.args[0]) {
+        (Op::Write(Mov_r32_imm32 | EVEX_Vpmovm2d_zmm_kr | EVEX_Vpmovm2q_zmm_kr), Arg::Reg(reg)) => {
+            reg.is_real() || is_read[reg.index()]
+        }
+        _ => true,
+    });
 }
 
 #[derive(Clone, Copy)]

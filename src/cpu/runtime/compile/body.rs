@@ -267,7 +267,7 @@ impl<'c, 'a> Body<'c, 'a> {
         if let Some(known) = left.as_int() {
             return if (known != 0) == (op == BinaryOp::Or) { left } else { self.condition(right) };
         }
-        let result = self.builder.copy(left);
+        let result = self.builder.copy(Operand::Const((op == BinaryOp::Or).into(), 1));
         let rest = self.nested(|body| {
             let right = body.condition(right);
             body.builder.set(result, right);

@@ -3,7 +3,7 @@
 //! The slot is always up to date, except inside a loop that calls no piece: there the variable stays in a register.
 
 use super::{Exit, Piece, result_slot};
-use crate::forms::lir::{Address, Builder, Expr, FuncRef, Function, Input, Operand, Stmt, Ty, Var, walk};
+use crate::forms::lir::{Address, Builder, Expr, FuncRef, Function, Stmt, Ty, Var, walk};
 use crate::ir::DType;
 use crate::numerics::Prim;
 use indexmap::IndexMap;
@@ -143,17 +143,7 @@ impl<'a> Mover<'a> {
     }
 
     fn stmt(&mut self, mut stmt: Stmt) {
-        let mut read = |var: &mut Var| *var = self.read(*var);
-        stmt.inputs_mut(&mut |input| match input {
-            Input::Operand(Operand::Var(var)) => read(var),
-            Input::Operand(Operand::Const(..)) => {}
-            Input::Address(Address { base, index, .. }) => {
-                if let Operand::Var(base) = base {
-                    read(base);
-                }
-                index.iter_mut().for_each(|(index, _)| read(index));
-            }
-        });
+        stmt.reads_mut(|var| *var = self.read(*var));
         if self.calls_a_piece(&stmt) {
             self.loaded.clear();
         }
