@@ -1,4 +1,4 @@
-"""Times the native back end beside LLVM, building and running executables on one thread, and prints Markdown."""
+"""Times both back ends, and LLVM with `--cpu=native`, building and running on one thread, and prints Markdown."""
 
 import math
 import os
@@ -11,8 +11,9 @@ ROOT = Path(__file__).resolve().parent.parent
 PROGRAMS: dict[str, list[str | Path]] = {
     "training.mind": [ROOT / "benches/training.mind"],
     "digits.mind": [ROOT / "examples/digits.mind", "--bind", f"data={ROOT / 'examples/data/digits.csv'}"],
+    **{f"loops/{path.name}": [path] for path in sorted((ROOT / "benches/loops").glob("*.mind"))},
 }
-BACKENDS = ("native", "llvm")
+BUILDS = {"native": "--backend=native", "llvm": "--backend=llvm", "tuned": "--cpu=native"}
 ROUNDS = 5
 SECONDS = 10
 
@@ -32,16 +33,16 @@ def timed(commands: list[list[str | Path]]) -> tuple[list[float], set[bytes]]:
 
 def main() -> None:
     mindc = os.environ.get("MINDC", "mindc")
-    print("| Program | Compile, native | Compile, LLVM | Ratio | Run, native | Run, LLVM | Ratio |")
-    print("|---|" + "---:|" * 6)
+    print("| Program | Compile, native | Compile, LLVM | Ratio | Run, native | Run, LLVM | Ratio | LLVM over tuned |")
+    print("|---|" + "---:|" * 7)
     with tempfile.TemporaryDirectory() as folder:
         for name, arguments in PROGRAMS.items():
-            builds, _ = timed([[mindc, *arguments, "--backend", each, "-o", Path(folder, each)] for each in BACKENDS])
-            runs, outputs = timed([[Path(folder, each)] for each in BACKENDS])
+            builds, _ = timed([[mindc, *arguments, flag, "-o", Path(folder, each)] for each, flag in BUILDS.items()])
+            runs, outputs = timed([[Path(folder, each)] for each in BUILDS])
             if len(outputs) > 1:
                 raise SystemExit(f"{name}: the back ends print different text")
-            cells = [f"{ours * 1e3:.0f} | {llvm * 1e3:.0f} | {ours / llvm:.2f}" for ours, llvm in (builds, runs)]
-            print(f"| {name} | {' | '.join(cells)} |")
+            cells = [f"{ours * 1e3:.0f} | {llvm * 1e3:.0f} | {ours / llvm:.2f}" for ours, llvm, _ in (builds, runs)]
+            print(f"| {name} | {' | '.join(cells)} | {runs[1] / runs[2]:.2f} |")
 
 
 if __name__ == "__main__":

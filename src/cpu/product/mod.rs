@@ -87,7 +87,7 @@ fn launch_unpacked(b: &mut Builder, context: Operand, product: &Product, layout:
     let (name, scratch, granule) = match kernel {
         Unpacked::Skinny => ("skinny", skinny::SCRATCH_BYTES, layout.tile.columns()),
         Unpacked::Streamed => ("streamed", 0, streamed::COLUMNS),
-        Unpacked::Turned(_) => ("turned", skinny::SCRATCH_BYTES, layout.tile.columns()),
+        Unpacked::Turned(side) => ("turned", turned::scratch_bytes(layout, side), layout.tile.columns()),
     };
     // Memory sets its pace, at a vector in two cycles or so.
     let products = layout.vector_products(b);

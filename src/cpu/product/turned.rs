@@ -37,6 +37,13 @@ pub fn side(layout: &Layout, is_b_packed_once: bool) -> Option<(Side, i64)> {
     (layout.is_dense(b_stride) && !layout.is_dense(layout.column_stride())).then_some((Side::B, most))
 }
 
+pub fn scratch_bytes(layout: &Layout, side: Side) -> i64 {
+    match side {
+        Side::A => layout.n.as_int().expect("there are few columns") * STRIP * layout.tile.ty.size() as i64,
+        Side::B => 0,
+    }
+}
+
 pub fn emit(b: &mut Builder, layout: &Layout, part: &Part, side: Side, scratch: Operand) {
     let stride = |of: &Factor| of.only_stride(&layout.depth).expect("there is one loop");
     match side {

@@ -16,6 +16,16 @@ fn fault(function: Function) -> String {
 /// The simplified body, on one line.
 fn simplified(mut function: Function) -> String {
     simplify(&mut function);
+    on_one_line(&function)
+}
+
+/// The body of the last function, as the native back end gets it.
+fn optimized(functions: Vec<Function>) -> String {
+    let last = FuncRef(functions.len() as u32 - 1);
+    on_one_line(&Optimizer::new(&Module { functions, ..Module::default() }).optimized(last))
+}
+
+fn on_one_line(function: &Function) -> String {
     let text = function.to_string().replace(": i64", "");
     text.lines().skip(1).map(str::trim).collect::<Vec<_>>().join("; ")
 }
@@ -86,4 +96,67 @@ fn a_choice_between_cheap_values_takes_no_branch() {
     };
     assert!(choose(2.into()).ends_with("v4 = div v0, 2; v2 = select v3, v4, v1; return v2; }"));
     assert!(choose(Var(1).into()).contains("if v3"));
+}
+
+#[test]
+fn a_check_is_made_once_until_an_operand_changes() {
+    let function = function(|b, x, y| {
+        for step in [0, 0, 1] {
+            b.advance(x, step);
+            let less = b.lt(x, y);
+            b.if_then(less, |b| b.emit(Stmt::Return(Some(step.into()))));
+        }
+        x.into()
+    });
+    assert_eq!(simplified(function).matches("if ").count(), 2);
+}
+
+#[test]
+fn neighbouring_rows_share_one_address() {
+    let function = function(|b, base, row| {
+        for step in [-1, 2] {
+            let row = b.add(row, step);
+            let distance = b.mul(row, 100);
+            let place = b.add(base, distance);
+            b.store(Address::new(place, 0), base);
+        }
+        base.into()
+    });
+    let text = optimized(vec![function]);
+    assert_eq!((text.matches("mul").count(), text.matches("add").count()), (1, 1), "{text}");
+    assert!(text.contains("100]") && text.contains("+ 200]"), "{text}");
+}
+
+#[test]
+fn only_a_short_loop_is_written_out() {
+    let fill = |end: i64| {
+        optimized(vec![function(|b, base, value| {
+            b.for_range(1, end, 2, |b, index| {
+                let place = b.address(base.into(), index, 8);
+                b.store(place, value);
+            });
+            base.into()
+        })])
+    };
+    assert_eq!(fill(6), "store [v0 + 8], v1; store [v0 + 24], v1; store [v0 + 40], v1; return v0; }");
+    assert!(fill(6000).contains("loop"));
+}
+
+#[test]
+fn a_remainder_that_is_only_tested_for_zero_is_a_mask() {
+    let test = |rest: i64| {
+        optimized(vec![function(|b, x, y| {
+            let remainder = b.rem(x, 8);
+            let is_equal = b.eq(remainder, rest);
+            b.select(is_equal, x, y)
+        })])
+    };
+    assert!(test(0).contains("and v0, 7") && test(1).contains("rem v0, 8"));
+}
+
+#[test]
+fn a_short_callee_takes_the_place_of_its_call() {
+    let callee = function(|b, x, y| b.mul(x, y));
+    let caller = function(|b, x, _| b.call(FuncRef(0), &[x.into(), 1.into()], Some(I64)).unwrap());
+    assert_eq!(optimized(vec![callee, caller]), "return v0; }");
 }

@@ -2,9 +2,10 @@
 
 use super::{call, export};
 use crate::back::native::assembly;
-use crate::forms::lir::{Address, Builder, Expr, Module, Operand, Stmt, Ty, Var};
+use crate::forms::lir::{Address, Builder, Expr, FuncRef, Module, Operand, Stmt, Ty, Var};
 use crate::ir::{DType, Scalar};
 use crate::numerics::Prim;
+use crate::target::Target;
 
 const F32X8: Ty = Ty { dtype: DType::F32, lanes: 8 };
 
@@ -87,7 +88,7 @@ fn a_call_on_the_way_to_an_error_costs_the_loop_nothing() {
         b.for_range(0, b.param(1), 1, |b, index| {
             let outside = b.le(b.param(2), index);
             b.if_then(outside, |b| {
-                let status = b.call(crate::forms::lir::FuncRef(0), &[index; 3], Some(DType::I64));
+                let status = b.call(FuncRef(0), &[index; 3], Some(DType::I64));
                 b.emit(Stmt::Return(status));
             });
             let address = b.address(b.param(0).into(), index, 8);
@@ -100,15 +101,73 @@ fn a_call_on_the_way_to_an_error_costs_the_loop_nothing() {
 }
 
 #[test]
-fn division_by_a_constant_needs_no_division() {
-    for divisor in [2, 3, 7, 28, 64, 641, 1_000_000_007, 1 << 62, i64::MAX] {
-        let mut module = Module::default();
-        export(&mut module, "quotient", 1, |b| b.div(b.param(0), divisor));
-        export(&mut module, "remainder", 1, |b| b.rem(b.param(0), divisor));
-        assert!(!assembly(&module).contains("div"));
-        for dividend in [0, 1, -1, divisor - 1, divisor, -divisor, 1 - divisor, i64::MIN, i64::MAX] {
-            let results = ["quotient", "remainder"].map(|name| call(&module, name, [dividend, 0]));
-            assert_eq!(results, [dividend / divisor, dividend % divisor]);
+fn a_call_that_seldom_runs_costs_the_loop_one_branch() {
+    let lines = innermost_loop(3, |b| {
+        let sums: Vec<Var> = (0..8).map(|start| b.copy(start)).collect();
+        b.for_range(0, b.param(1), 1, |b, index| {
+            // As `&&` makes it.
+            let (both, first) = (b.copy(Scalar::from(false)), b.lt(b.param(2), index));
+            b.if_then(first, |b| {
+                let stored = b.load(Ty::I64, Address::new(b.param(0), 0));
+                let second = b.eq(stored, 1);
+                b.set(both, second);
+            });
+            b.if_then(both.into(), |b| _ = b.call(FuncRef(0), &[index; 3], Some(DType::I64)));
+            sums.iter().for_each(|&sum| b.advance(sum, index));
+        });
+        sums.iter().for_each(|&sum| b.store(Address::new(b.param(0), 0), sum));
+    });
+    assert_eq!(["rsp", "set", "call"].map(|part| count(&lines, part)), [0; 3], "{lines:#?}");
+    assert_eq!(count(&lines, "add"), 9, "{lines:#?}");
+}
+
+#[test]
+fn avx512_folds_a_splat_and_makes_its_mask_in_front_of_the_loop() {
+    let ty = Ty { dtype: DType::F32, lanes: 16 };
+    let lines = innermost_loop(4, |b| {
+        b.function.target = Some(Target::AVX512);
+        let (data, lanes) = (b.param(0), b.param(2).into());
+        let sum = b.copy(Operand::Const(Scalar::from(0f32), 16));
+        b.for_range(0, b.param(1), 1, |b, index| {
+            let [row, element] = [(data, 8), (b.param(3), 4)].map(|(base, size)| b.address(base.into(), index, size));
+            let (row, element) = (b.value(ty, Expr::LoadPart(row, lanes)), b.value(ty, Expr::LoadSplat(element)));
+            let next = b.prim(Prim::Fma, &[element, row, sum.into()]);
+            b.set(sum, next);
+        });
+        b.store(Address::new(data, 0), sum);
+    });
+    assert_eq!((count(&lines, "{k"), count(&lines, "{1to16}"), lines.len()), (1, 1, 5), "{lines:#?}");
+}
+
+#[test]
+fn a_constant_divisor_needs_no_division() {
+    let divisors = [2, 3, 7, 28, 64, 127, 255, 641, 1 << 30, i32::MAX as u64, u32::MAX.into(), 1 << 62, 1 << 63];
+    let divisors = divisors.into_iter().chain([1_000_000_007, i64::MAX as u64, u64::MAX]);
+    let types = DType::ALL.into_iter().filter(|dtype| dtype.is_integer());
+    for ty in types.flat_map(|dtype| [1, 4].map(|lanes| Ty { dtype, lanes })) {
+        let (size, most) =
+            (ty.dtype.size(), u64::MAX >> (64 - 8 * ty.dtype.size() + usize::from(!ty.dtype.is_unsigned())));
+        for (divisor, prim) in
+            divisors.clone().filter(|by| *by <= most).flat_map(|by| [(by, Prim::Div), (by, Prim::Rem)])
+        {
+            let (mut module, by) = (Module::default(), Scalar::from_bits(ty.dtype, divisor));
+            export(&mut module, "f", 1, |b| {
+                let dividend = b.load(ty, Address::new(b.param(0), 0));
+                let result = b.prim(prim, &[dividend, Operand::Const(by, ty.lanes)]);
+                b.store(Address::new(b.param(0), 0), result);
+                0.into()
+            });
+            assert!(!assembly(&module).contains("div"));
+            let edges = [1, divisor - 1, divisor, most / divisor * divisor - 1, most, most.wrapping_add(1)];
+            let dividends = edges.into_iter().flat_map(|edge| [edge, edge.wrapping_neg()]);
+            let dividends: Vec<Scalar> = dividends.map(|bits| Scalar::from_bits(ty.dtype, bits)).collect();
+            let bytes = |value: Scalar| value.bits.to_le_bytes().into_iter().take(size);
+            for lanes in dividends.chunks(ty.lanes.into()) {
+                let mut memory: Vec<u8> = lanes.iter().copied().flat_map(bytes).collect();
+                call(&module, "f", [memory.as_mut_ptr() as i64, 0]);
+                let expected: Vec<u8> = lanes.iter().flat_map(|lane| bytes(prim.evaluate(&[*lane, by]))).collect();
+                assert_eq!(memory, expected, "{prim:?} of {lanes:?} by {divisor}");
+            }
         }
     }
 }

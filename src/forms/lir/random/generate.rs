@@ -61,7 +61,8 @@ impl Random {
         let mut module = Module::default();
         let mut slots = 0;
         for (index, size) in [4, 12, statements].into_iter().enumerate() {
-            let extra = if index == 2 { 0 } else { self.below(30) };
+            // The first is short enough to be inlined.
+            let extra = self.below([4, 30, 1][index]);
             let params: Vec<DType> =
                 [DType::I64].into_iter().chain((0..extra).map(|_| self.pick(&DType::ALL))).collect();
             let mut builder = Builder::new(format!("f{index}"), &params, Some(self.pick(&DType::ALL)));
@@ -428,7 +429,7 @@ impl Generator<'_> {
         let value = match choice {
             0 | 1 if depth < 3 => return self.branch(depth),
             2 | 3 if depth < 3 => return self.repeat(depth),
-            4 if !self.module.functions.is_empty() => self.call(),
+            4 | 8 if !self.module.functions.is_empty() => self.call(),
             7 if depth < 3 => return self.count_up(),
             5 | 6 if !self.visible.is_empty() => self.random.pick(&self.visible).into(),
             _ => self.value(),
