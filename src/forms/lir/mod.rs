@@ -8,6 +8,7 @@
 mod branchless;
 mod builder;
 mod dead;
+mod exits;
 mod idioms;
 mod inline;
 mod offsets;

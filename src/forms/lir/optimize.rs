@@ -1,6 +1,6 @@
 //! [`simplify`], and what else a code generator needs that has no optimiser of its own.
 
-use super::{FuncRef, Function, Module, idioms, inline, offsets, simplify, unroll};
+use super::{FuncRef, Function, Module, exits, idioms, inline, offsets, simplify, unroll};
 use rustc_hash::FxHashMap;
 use std::rc::Rc;
 
@@ -35,6 +35,9 @@ impl Optimizer<'_> {
 fn optimize(mut function: Function) -> Function {
     offsets::gather_offsets(&mut function);
     simplify(&mut function);
+    if !function.cold && exits::separate_exits(&mut function) {
+        simplify(&mut function);
+    }
     if !function.cold && (unroll::unroll(&mut function) | idioms::replace_idioms(&mut function)) {
         simplify(&mut function);
     }

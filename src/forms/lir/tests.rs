@@ -143,6 +143,40 @@ fn only_a_short_loop_is_written_out() {
 }
 
 #[test]
+fn a_check_that_no_trip_changes_is_left_to_the_first() {
+    let text = optimized(vec![function(|b, base, row| {
+        b.for_range(0, 1000, 1, |b, index| {
+            let is_outside = b.lt(77, row);
+            b.if_then(is_outside, |b| b.emit(Stmt::Return(Some(index))));
+            b.store(Address::new(base, 0), index);
+        });
+        base.into()
+    })]);
+    let (first, later) = text.split_once("loop").unwrap();
+    assert!(first.contains("77") && !later.contains("77"), "{text}");
+}
+
+#[test]
+fn a_loop_reuses_what_the_second_half_of_its_test_computes() {
+    let text = optimized(vec![function(|b, x, y| {
+        b.repeat(|b| {
+            let (both, first) = (b.var(Ty::BOOL), b.lt(0, x));
+            let second = |b: &mut Builder| {
+                let quotient = b.div(y, x);
+                let second = b.lt(0, quotient);
+                b.set(both, second);
+            };
+            b.if_else(first, second, |b| b.set(both, first));
+            b.break_unless(both.into());
+            let quotient = b.div(y, x);
+            b.advance(x, quotient);
+        });
+        x.into()
+    })]);
+    assert_eq!((text.matches("div").count(), text.matches("break").count()), (1, 2), "{text}");
+}
+
+#[test]
 fn a_remainder_that_is_only_tested_for_zero_is_a_mask() {
     let test = |rest: i64| {
         optimized(vec![function(|b, x, y| {
