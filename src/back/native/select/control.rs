@@ -10,8 +10,10 @@ use iced_x86::Code::*;
 
 /// How many times a loop is taken to repeat.
 const TRIPS: f32 = 8.0;
-/// How many statements a test may be moved over, to join the one that reads it.
-const DEFERRAL_REACH: usize = 12;
+/// How many statements a test may be moved over, to join one that reads it.
+const DEFERRAL_REACH: usize = 32;
+/// A test is made again for each reader, which is quicker than keeping its result.
+const MOST_READERS: u32 = 3;
 
 pub(super) struct OpenLoop {
     exit: Label,
@@ -87,20 +89,22 @@ impl<'a> Selector<'a> {
         }
     }
 
-    /// Leaves a test to its only reader, if that wants it in the flags and the operands last until then.
+    /// Leaves a test to its readers, if they want it in the flags and the operands last until then.
     fn defer(&mut self, stmt: &'a Stmt, following: &[Stmt]) -> bool {
         let Stmt::Assign(var, expr @ (Expr::Prim(Prim::Compare(_), _) | Expr::Any(_))) = stmt else { return false };
         let usage = self.usage[var.index()];
-        if self.var_ty(*var) != Ty::BOOL || usage.assignments != 1 || usage.reads != 1 {
+        if self.var_ty(*var) != Ty::BOOL || usage.assignments != 1 || usage.reads > MOST_READERS {
             return false;
         }
+        let mut readers = 0;
         for later in following.iter().take(DEFERRAL_REACH) {
             let condition = match later {
                 Stmt::If(condition, ..) => Some(*condition),
                 Stmt::Assign(_, Expr::Prim(Prim::Select, args)) => Some(args[0]),
                 _ => None,
             };
-            if condition == Some(Operand::Var(*var)) {
+            readers += u32::from(condition == Some(Operand::Var(*var)));
+            if readers == usage.reads {
                 self.deferred.insert(*var, expr);
                 return true;
             }

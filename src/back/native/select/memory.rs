@@ -3,10 +3,10 @@
 use super::integer::immediate;
 use super::{Selector, Value, class_of, lane_bytes};
 use crate::back::native::forms::sized;
-use crate::back::native::machine::{Arg, Base, Class, Condition, Constant, Inst, Mem, Op, Reg, args};
-use crate::forms::lir::{Address, Operand, Ty};
-use crate::ir::DType;
+use crate::back::native::machine::{Arg, Base, Class, Condition, Constant, Inst, Mem, Op, Reg, Symbol, args};
+use crate::forms::lir::{Address, Contents, Global, Operand, Ty};
 use crate::ir::Storage::*;
+use crate::ir::{DType, Scalar};
 use iced_x86::Code::*;
 
 /// An offset up to this one still fits when the size of a frame or a vector is added.
@@ -37,6 +37,20 @@ impl Selector<'_> {
             Some(Constant::Local(local)) => Mem { base: Base::Locals, index, offset: local + offset },
             _ => memory,
         }
+    }
+
+    /// A scalar that is read from the start of a constant, as the `1` of `a[i] = 1` is.
+    pub(super) fn known_load(&mut self, ty: Ty, address: Address) -> Option<Value> {
+        let base = self.value(address.base).reg;
+        let Some(Constant::Address(Symbol::Global(global))) = self.register(base).constant else { return None };
+        // A section of its own is filled in later.
+        let Global { contents: Contents::Constant(pieces), section: None, .. } = self.module.global(global) else {
+            return None;
+        };
+        let is_plain = (ty.lanes, address.index, address.offset) == (1, None, 0) && ty.dtype != DType::Bool;
+        let bytes = pieces.first()?.get(..ty.size()).filter(|_| is_plain)?;
+        let bits = bytes.iter().rev().fold(0, |bits, byte| bits << 8 | u64::from(*byte));
+        Some(self.constant(Scalar::from_bits(ty.dtype, bits), 1))
     }
 
     pub(super) fn load(&mut self, ty: Ty, address: Address) -> Reg {

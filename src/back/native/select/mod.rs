@@ -153,7 +153,7 @@ struct Selector<'a> {
     vars: Vec<Option<Value>>,
     constants: FxHashMap<(Constant, Class), Reg>,
     pool: IndexSet<PoolEntry, FxBuildHasher>,
-    /// Tests that are left to the one statement that reads them.
+    /// Tests that are left to the statements that read them.
     deferred: FxHashMap<Var, &'a Expr>,
     /// Integers, and vectors of `i64`, whose lanes are known to be below 2^32.
     half_words: FxHashSet<Reg>,
@@ -337,6 +337,7 @@ impl Selector<'_> {
                 let args = self.values(args);
                 self.inside_lanes(op, &args)
             }
+            Expr::Load(address) if let Some(value) = self.known_load(ty, address) => return value,
             Expr::Load(address) => self.load(ty, address),
             Expr::LoadPart(address, count) => self.load_part(ty, address, count),
             Expr::LoadSplat(address) => self.load_splat(ty, address),

@@ -122,6 +122,21 @@ fn a_call_that_seldom_runs_costs_the_loop_one_branch() {
 }
 
 #[test]
+fn a_constant_element_and_a_shared_test_take_no_register() {
+    let mut module = Module::default();
+    let seven = module.add_constant(7i64.to_le_bytes().to_vec().into(), 8);
+    export(&mut module, "f", 2, |b| {
+        let (x, y, place) = (b.param(0), b.param(1), b.value(Ty::I64, Expr::GlobalAddress(seven)));
+        let (seven, is_less) = (b.load(Ty::I64, Address::new(place, 0)), b.lt(x, y));
+        let (first, second) = (b.select(is_less, x, seven), b.select(is_less, y, 100));
+        b.sub(second, first)
+    });
+    let text = assembly(&module);
+    assert!(!text.contains("set") && !text.contains("const."), "{text}");
+    assert_eq!([[1, 5], [5, 1]].map(|args| call(&module, "f", args)), [4, 93]);
+}
+
+#[test]
 fn avx512_folds_a_splat_and_makes_its_mask_in_front_of_the_loop() {
     let ty = Ty { dtype: DType::F32, lanes: 16 };
     let lines = innermost_loop(4, |b| {
