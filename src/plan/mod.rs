@@ -39,11 +39,13 @@ fn plan_function(mut function: Function) -> Plan {
     let mut shapes = Shapes::new(&function);
     let origins = Origins::new(&mut function, &shapes);
     let spread = spread::Spread::new(&function.body, &shapes);
-    let spare = spread.has_candidates().then(|| function.body.clone());
+    // Planning cuts some tensors down, so a second attempt needs the shapes as they are now.
+    let spare = spread.has_candidates().then(|| (function.body.clone(), shapes.clone()));
     let mut body = steps(function.body, &mut shapes, &passed, &origins, FxHashSet::default());
-    if let Some((region, stored)) = spare.map(|region| (region, spread.stored(&body)))
+    if let Some(((region, uncut), stored)) = spare.map(|spare| (spare, spread.stored(&body)))
         && !stored.is_empty()
     {
+        shapes = uncut;
         body = steps(region, &mut shapes, &passed, &origins, stored);
     }
     let Function { name, signature, result_types, .. } = function;

@@ -268,6 +268,16 @@ fn a_kernel_with_a_large_frame_keeps_its_arguments() {
 }
 
 #[test]
+fn a_recomputed_broadcast_meets_a_tensor_cut_to_one_line() {
+    let source = "pub fn f(n: i64, one: i64) -> Tensor {
+        let d = (arange(n) as f64)[:, None] - arange(n + 1) as f64;
+        let rows = sum(reshape(arange(3 * n) as f64, [3, n]) * 2.0, axes=1);
+        [sum(d * d, axes=0)[1] + sum(d * sum(d), axes=1)[1] + rows[2 * one]]
+    }";
+    assert_same_bits(source, 5);
+}
+
+#[test]
 fn row_wise_stages_share_blocks() {
     let setup = "let x = r([3, n, 211]);
         let centred = x - mean(x, axes=[2], keepdims=true);

@@ -3,6 +3,7 @@
 use crate::forms::structured::{Function, Op, Operand, Region};
 use crate::ir::{DType, Type, Value};
 
+#[derive(Clone)]
 pub struct Shapes {
     pub types: Vec<Type>,
     extents: Vec<Vec<Operand>>,
